@@ -1,0 +1,8 @@
+"""``python -m tqnn``."""
+
+import sys
+
+from tqnn.cli._main import main
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,70 @@
+"""Limits on arithmetic and memory, and the refusal of work that is past them."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from tqnn._checks import positive
+from tqnn.contraction._backend import get_backend
+
+DEFAULT_MAX_COST = 1e12
+
+
+class TooExpensiveError(RuntimeError):
+    """Work was refused before it began, because it is past ``max_cost`` or ``max_memory``."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Multiply-adds and bytes that may be spent, and what to suggest when they are too few."""
+
+    max_cost: float
+    max_memory: float
+    advice: str
+
+    def check_cost(self, cost: float, *, qualifier: str = "about") -> None:
+        if cost > self.max_cost:
+            raise TooExpensiveError(
+                f"this contraction would cost {qualifier} {format_count(cost)} multiply-adds, and "
+                f"max_cost is {format_count(self.max_cost)}. {self.advice}"
+            )
+
+    def check_memory(self, size: float, what: str) -> None:
+        if size > self.max_memory:
+            raise TooExpensiveError(
+                f"{what} would take {format_bytes(size)} of memory, and max_memory is "
+                f"{format_bytes(self.max_memory)}. {self.advice}"
+            )
+
+
+def make_budget(
+    *,
+    max_memory: float | None = None,
+    max_cost: float = DEFAULT_MAX_COST,
+    backend: str = "numpy",
+    advice: str = "Raise the limit, or make the network smaller.",
+) -> Budget:
+    """Validate a caller's limits; memory defaults to half of what the backend has free."""
+    device = get_backend(backend)
+    memory = device.free_memory() / 2 if max_memory is None else positive(max_memory, "max_memory")
+    return Budget(positive(max_cost, "max_cost"), memory, advice)
+
+
+def format_count(count: float) -> str:
+    """Three digits, also for integers that no float can hold.
+
+    >>> format_count(1234), format_count(10**400)
+    ('1.23e+3', '1.00e+400')
+    """
+    return f"{Decimal(count):.2e}" if count >= 1000 else f"{count:g}"
+
+
+def format_bytes(size: float) -> str:
+    """A size in binary units.
+
+    >>> format_bytes(3 * 2**29)
+    '1.5 GiB'
+    """
+    for power, unit in enumerate(("B", "KiB", "MiB", "GiB", "TiB")):
+        if size < 1000 * 1024**power:
+            return f"{size / 1024**power:.3g} {unit}"
+    return f"{format_count(size)} B"

@@ -1,0 +1,100 @@
+"""Running a plan: its slices, here or on an executor, and their sum."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tqnn._progress import progress
+from tqnn._types import DeviceArray
+from tqnn.contraction._backend import get_backend
+from tqnn.contraction._budget import DEFAULT_MAX_COST, make_budget
+from tqnn.contraction._pairwise import contract_slice
+from tqnn.contraction._plan import Plan, plan_within
+from tqnn.contraction._problem import Problem
+from tqnn.contraction._schedule import Hypergraph, Schedule
+from tqnn.contraction._values import ScaledArray
+
+_MOST_TASKS = 64
+# Below every real exponent, so that a zero never sets the scale of a sum.
+_ZERO_EXPONENT = -(2**60)
+
+
+def contract(
+    problem: Problem,
+    *,
+    plan: Plan | None = None,
+    backend: str = "numpy",
+    executor: Executor | None = None,
+    max_memory: float | None = None,
+    max_cost: float = DEFAULT_MAX_COST,
+) -> ScaledArray:
+    """Contract ``problem`` in double precision; the result's axes follow ``problem.output``.
+
+    The limits shape the plan that is made here. A given ``plan`` has met its own and runs as it
+    is. Slices run on ``executor`` if there is one, each worker within ``max_memory``.
+
+    >>> many = Problem([np.full(2, 1e-200)] * 5, ["a"] * 5)
+    >>> round(float(contract(many).log_abs) / math.log(10), 3)
+    -999.699
+    """
+    if not isinstance(problem, Problem):
+        raise TypeError(f"problem must be a Problem, not {type(problem).__name__}")
+    device = get_backend(backend)
+    if plan is None:
+        budget = make_budget(max_memory=max_memory, max_cost=max_cost, backend=backend)
+        plan = plan_within(problem.diagram, budget)
+    schedule = plan._schedule
+    if schedule.graph != Hypergraph.of(problem.diagram):
+        raise ValueError("the plan was made for a network with other indices, sizes or types")
+    total = _zeros(np, schedule.graph)
+    if 0 not in schedule.graph.sizes:
+        arrays = [device.xp.asarray(array) for array in problem.arrays or (1.0,)]
+        # The same tasks, added in the same order, wherever they run: the value does not move.
+        count = min(schedule.slices, _MOST_TASKS)
+        edges = [schedule.slices * k // count for k in range(count + 1)]
+        tasks = [range(*span) for span in pairwise(edges)]
+        work = partial(_sum_slices, backend, schedule, arrays)
+        with progress("contracting", count) as advance:
+            for part in executor.map(work, tasks) if executor else map(work, tasks):
+                total = _add(np, total, part)
+                advance()
+    shift, rest = divmod(problem.log_prefactor, math.log(2))
+    mantissa = np.asarray(total[0] * math.exp(rest))
+    return ScaledArray(mantissa, np.where(mantissa == 0, 0, total[1] + int(shift)))
+
+
+def _sum_slices(
+    backend: str, schedule: Schedule, arrays: Sequence[DeviceArray], numbers: range
+) -> tuple[Any, Any]:
+    device, graph = get_backend(backend), schedule.graph
+    mantissa, exponent = _zeros(device.xp, graph)
+    fixed = {i: 0 for i, size in enumerate(graph.sizes) if size == 1}
+    for number in numbers:
+        for index in schedule.sliced:
+            number, fixed[index] = divmod(number, graph.sizes[index])
+        where = (*(fixed.get(i, slice(None)) for i in graph.output), ...)
+        piece = contract_slice(device.xp, schedule, arrays, fixed)
+        so_far = mantissa[where], exponent[where]
+        mantissa[where], exponent[where] = _add(device.xp, so_far, piece)
+    return device.to_host(mantissa), device.to_host(exponent)
+
+
+def _zeros(xp: Any, graph: Hypergraph) -> tuple[DeviceArray, DeviceArray]:
+    shape = tuple(graph.sizes[i] for i in graph.output)
+    return xp.zeros(shape, dtype=graph.dtype), xp.zeros(shape, dtype="int64")
+
+
+def _add(xp: Any, a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[DeviceArray, DeviceArray]:
+    """The sum of two (mantissa, exponent) pairs, entry by entry."""
+    first, second = (xp.where(m == 0, _ZERO_EXPONENT, e) for m, e in (a, b))
+    top = xp.maximum(first, second)
+
+    def factor(exponent: DeviceArray) -> DeviceArray:
+        return xp.ldexp(xp.ones(top.shape), xp.maximum(exponent - top, -2000).astype("int32"))
+
+    return a[0] * factor(first) + b[0] * factor(second), top

@@ -1,0 +1,87 @@
+"""Numbers that may lie far outside the float range."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn._types import Floats, Ints
+
+_LOG_SMALLEST = math.log(np.finfo(np.float64).smallest_normal)
+_LOG_LARGEST = math.log(np.finfo(np.float64).max)
+
+
+@dataclass(frozen=True)
+class Amplitude:
+    """The number ``phase * exp(log_abs)``, as in :func:`numpy.linalg.slogdet`.
+
+    An exact zero has phase 0, ``log_abs`` -inf and ``rel_error`` 0. ``rel_error`` estimates the
+    relative rounding error, and ``exact`` is the rational value where one was computed.
+
+    >>> float(Amplitude(log_abs=0.0, phase=-1.0))
+    -1.0
+    """
+
+    log_abs: float
+    phase: complex
+    rel_error: float = 0.0
+    exact: Fraction | None = None
+
+    def __complex__(self) -> complex:
+        return complex(*(self._scaled(part) for part in (self.phase.real, self.phase.imag)))
+
+    def __float__(self) -> float:
+        if abs(self.phase.imag) > max(self.rel_error, 1e-12):
+            raise TypeError(f"this amplitude has phase {self.phase}: use complex(), not float()")
+        return self._scaled(self.phase.real)
+
+    def __abs__(self) -> float:
+        return self._scaled(1.0)
+
+    def _scaled(self, factor: float) -> float:
+        if factor == 0:
+            return 0.0
+        _warn_outside_range(np.float64(self.log_abs))
+        return factor * (math.exp(self.log_abs) if self.log_abs <= _LOG_LARGEST else math.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class ScaledArray:
+    """The array ``mantissa * 2**exponent``. Each entry has an exponent of its own."""
+
+    mantissa: NDArray[Any]
+    exponent: Ints
+
+    @property
+    def log_abs(self) -> Floats:
+        """The natural logarithm of each entry's modulus; -inf at a zero."""
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.log(np.abs(self.mantissa)) + self.exponent * math.log(2))
+
+    @property
+    def phase(self) -> NDArray[Any]:
+        """Each entry divided by its modulus; 0 at a zero."""
+        return np.asarray(np.sign(self.mantissa))
+
+    def to_array(self) -> NDArray[Any]:
+        """Plain floats, with a warning if an entry lies outside their range."""
+        _warn_outside_range(self.log_abs)
+        exponent = np.clip(self.exponent, -5000, 5000).astype(np.int32)
+        result = np.array(self.mantissa)
+        with np.errstate(over="ignore", under="ignore"):
+            for part in (result.real, result.imag) if np.iscomplexobj(result) else (result,):
+                np.ldexp(part, exponent, out=part)
+        return result
+
+
+def _warn_outside_range(log_abs: Floats | np.float64) -> None:
+    if np.any((log_abs > _LOG_LARGEST) | ((log_abs < _LOG_SMALLEST) & (log_abs > -np.inf))):
+        warnings.warn(
+            "the value lies outside the float range: use log_abs and phase instead",
+            RuntimeWarning,
+            stacklevel=4,
+        )

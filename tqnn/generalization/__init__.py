@@ -1,0 +1,1 @@
+"""The models that studies train, and what is measured on them."""

@@ -1,0 +1,1 @@
+"""Data files and written results."""

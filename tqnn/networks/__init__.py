@@ -1,0 +1,1 @@
+"""Spin networks and their topology."""

@@ -1,0 +1,1 @@
+"""Classical models, their importers and their spin networks."""

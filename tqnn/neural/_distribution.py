@@ -1,0 +1,92 @@
+"""The exact distribution of one output, for one input or a batch."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tqnn._compiled import thread_count, thread_map
+from tqnn._progress import progress
+from tqnn._types import Floats, Ints
+from tqnn.contraction import contract
+from tqnn.contraction._backend import get_backend
+from tqnn.contraction._budget import Budget
+from tqnn.contraction._plan import plan_within
+from tqnn.neural._fourier_network import FourierNetwork
+from tqnn.neural._layer import SpinLayer
+from tqnn.neural._shallow import contract_shallow
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Every value that an output can take, ascending, and its probability.
+
+    For a batch, ``probabilities`` has a row per input, and ``mean`` and ``std`` are arrays.
+    """
+
+    values: Floats
+    probabilities: Floats
+
+    @property
+    def mean(self) -> Any:
+        return self.probabilities @ self.values
+
+    @property
+    def std(self) -> Any:
+        offsets = self.values - np.expand_dims(self.mean, -1)
+        return np.sqrt(np.sum(self.probabilities * offsets**2, axis=-1))
+
+
+def output_distribution(
+    layers: list[SpinLayer],
+    numbers: list[Ints],
+    X: Floats,
+    *,
+    tolerance: float,
+    backend: str,
+    executor: Executor | None,
+    budget: Budget,
+) -> Distribution:
+    """The distribution of the last layer's only neuron; ``X`` is one input or rows of them."""
+    rows, size = np.atleast_2d(X), int(layers[-1].most[0]) + 1
+    budget.check_memory(8 * size * (len(rows) + 1), "the table of probabilities")
+    probabilities = np.zeros((len(rows), size))
+    with progress("distributions", len(rows)) as advance:
+        if len(layers) <= 2 and backend == "numpy":
+            windows = _shallow_rows(layers, rows, tolerance, budget, executor)
+        else:
+            networks = (FourierNetwork(layers, numbers, x, tolerance) for x in rows)
+            windows = (_contract(network, backend, executor, budget) for network in networks)
+        for row, (start, window) in zip(probabilities, windows, strict=True):
+            row[start : start + len(window)] = np.maximum(window, 0)
+            advance()
+    values = layers[-1].read(np.arange(size))
+    return Distribution(values, probabilities.reshape(*X.shape[:-1], size))
+
+
+def _shallow_rows(
+    layers: list[SpinLayer],
+    rows: Floats,
+    tolerance: float,
+    budget: Budget,
+    executor: Executor | None,
+) -> Any:
+    one = partial(contract_shallow, layers, tolerance=tolerance)
+    if executor:
+        return executor.map(partial(one, budget=budget, threads=1), rows)
+    threads = thread_count()
+    if len(rows) >= threads > 1:
+        part = replace(budget, max_memory=budget.max_memory / threads)
+        return thread_map(partial(one, budget=part, threads=1), list(rows), threads)
+    return map(partial(one, budget=budget, threads=threads), rows)
+
+
+def _contract(
+    network: FourierNetwork, backend: str, executor: Executor | None, budget: Budget
+) -> tuple[int, Floats]:
+    plan = plan_within(network.diagram, budget)
+    problem = network.build(get_backend(backend).xp)
+    result = contract(problem, plan=plan, backend=backend, executor=executor)
+    return network.counts.start, result.mantissa.real * np.exp2(result.exponent)

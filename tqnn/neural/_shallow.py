@@ -1,0 +1,150 @@
+"""The contraction of a network with at most one hidden layer, which is a tree, on the CPU.
+
+The hidden neurons are independent given the input. Each one's distribution is a Fourier
+transform, and the output's characteristic function is a product of means over them. No link
+matrix is ever stored.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.fft import irfft, next_fast_len
+
+from tqnn._compiled import thread_map
+from tqnn._progress import progress
+from tqnn._types import Floats, Ints
+from tqnn.contraction._budget import Budget
+from tqnn.neural._layer import SpinLayer
+from tqnn.neural._spectra import layer_spectra, log_moment, mixture_spectrum, pack_mixtures
+from tqnn.neural._windows import Windows, error_share, find_windows, log_odds
+
+# Less work than this, in multiply-adds, is done before threads would have started.
+_WORTH_THREADS = 4e6
+_TASK_COST = 2e8
+# Bytes for each count of a window: kept as a mixture, and passing through the transform.
+_KEPT_BYTES, _PASSING_BYTES = 32, 64
+
+
+@dataclass(frozen=True, eq=False)
+class _Mixtures:
+    """The hidden layer as the output sees it, in the layout of the compiled kernels."""
+
+    weights: Floats
+    chances: Floats
+    edges: Ints
+    powers: Ints
+
+    def window(self, share: float) -> range:
+        """The output's counts, by Chernoff's bound on its true moment generating function."""
+        most = int(self.powers.sum())
+        if not share:
+            return range(most + 1)
+        means = np.add.reduceat(self.weights * self.chances, self.edges[:-1])
+        squares = np.add.reduceat(self.weights * self.chances**2, self.edges[:-1])
+        variance = self.powers @ (means - squares + self.powers * (squares - means**2))
+        odds = log_odds(share)
+
+        def bound(rate: float) -> float:
+            tilt = math.expm1(rate)
+            return (log_moment(self.weights, self.chances, self.edges, self.powers, tilt, 0.0) + odds) / rate
+
+        # Every rate gives a valid bound. The first is best for a Gaussian, the others for tails.
+        rates = [math.sqrt(2 * odds / max(variance, 4.0)) / 3**i for i in range(3)]
+        low, high = max(bound(-rate) for rate in rates), min(bound(rate) for rate in rates)
+        return range(max(math.floor(low), 0), min(math.ceil(high), most) + 1)
+
+    def frequency_count(self, period: int, share: float) -> int:
+        """How many angles to keep: E |link| bounds the spectrum, and falls steadily with t."""
+        allowed = -log_odds(share) - 0.5 * math.log(period)
+        halves = self.powers // 2
+
+        def negligible(k: int) -> bool:
+            fall = -4 * math.sin(math.pi * k / period) ** 2
+            return log_moment(self.weights, self.chances, self.edges, halves, 0.0, fall) < allowed
+
+        return bisect_left(range(period // 2 + 1), True, lo=1, key=negligible)
+
+
+def contract_shallow(
+    layers: list[SpinLayer], x: Floats, tolerance: float, budget: Budget, threads: int
+) -> tuple[int, Floats]:
+    """The first count of the output's window, and the probabilities from there on."""
+    first, share = layers[0], error_share(layers, tolerance)
+    if not layers[-1].most[0]:
+        return 0, np.ones(1)
+    chances = first.up_chances(x)
+    windows = find_windows(first, chances, chances, share)
+    period = next_fast_len(int(windows.size.max()), real=True)
+    tops = windows.top_frequencies(period, share)
+    cost = float((tops + 1.0) @ _multiplications(first.two_spins).sum(axis=1))
+    cost += len(tops) * period * math.log2(2 * period)
+    budget.check_cost(cost, qualifier="at least")
+    kept = _KEPT_BYTES * int(windows.size.sum())
+    budget.check_memory(kept + _PASSING_BYTES * period, "the neurons' distributions")
+
+    def weights(block: slice) -> Floats:
+        spectra = layer_spectra(
+            first.two_spins[block], chances, windows.start[block], tops[block], period
+        )
+        return np.asarray(irfft(spectra, period))
+
+    if len(layers) == 1:
+        return int(windows.start[0]), weights(slice(1))[0, : windows.size[0]]
+
+    def mix(block: slice) -> tuple[Floats, Floats, Ints]:
+        emitted = _emitted(layers, windows, block, period)
+        return pack_mixtures(weights(block), emitted, windows.size[block], layers[1].two_spins[0, block])
+
+    room = min(budget.max_memory - kept, 2**26) // (_PASSING_BYTES * period)
+    workers = int(max(1, min(threads, room))) if cost > _WORTH_THREADS else 1
+    size = int(max(1, min(room // workers, math.ceil(len(tops) / workers))))
+    blocks = [slice(a, a + size) for a in range(0, len(tops), size)]
+    parts = zip(*thread_map(mix, blocks, workers), strict=True)
+    kept_weights, kept_chances, lengths = map(np.concatenate, parts)
+    edges = np.concatenate([[0], np.cumsum(lengths)])
+    mixtures = _Mixtures(kept_weights, kept_chances, edges, np.abs(layers[1].two_spins[0]))
+    return _couple(mixtures, share, budget, cost, threads)
+
+
+def _emitted(layers: list[SpinLayer], windows: Windows, block: slice, period: int) -> Floats:
+    """The chance that each hidden neuron of ``block`` emits at each count of its window."""
+    values = layers[0].select(block).read(windows.start[block] + np.arange(period)[:, None])
+    return np.ascontiguousarray(layers[1].select(slice(0), block).up_chances(values).T)
+
+
+def _couple(
+    mixtures: _Mixtures, share: float, budget: Budget, spent: float, threads: int
+) -> tuple[int, Floats]:
+    """The output's window and probabilities."""
+    window = mixtures.window(share)
+    period = next_fast_len(len(window), real=True)
+    count = mixtures.frequency_count(period, share)
+    steps = np.log2(mixtures.powers).astype(np.int64) + _multiplications(mixtures.powers)
+    cost = float(count * (np.diff(mixtures.edges) @ (steps + 1.0)))
+    budget.check_cost(spent + cost)
+    budget.check_memory(2 * mixtures.weights.nbytes + 32 * period, "the output's distribution")
+    spectrum = partial(
+        mixture_spectrum,
+        mixtures.weights,
+        mixtures.chances,
+        mixtures.edges,
+        mixtures.powers,
+        window.start,
+        period,
+    )
+    pieces = threads * math.ceil(cost / threads / _TASK_COST) if cost > _WORTH_THREADS else 1
+    tasks = np.array_split(np.arange(count), min(pieces, count))
+    parts = []
+    with progress("contracting", len(tasks)) as advance:
+        for part in thread_map(spectrum, tasks, threads):
+            parts.append(part)
+            advance()
+    return window.start, irfft(np.concatenate(parts), period)[: len(window)]
+
+
+def _multiplications(two_spins: Ints) -> Ints:
+    """The multiplications, besides squarings, that raise a number to each power."""
+    return np.bitwise_count(two_spins).astype(np.int64)

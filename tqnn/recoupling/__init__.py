@@ -1,0 +1,1 @@
+"""Symbols of SU(2), with no graphs."""

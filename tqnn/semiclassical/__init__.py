@@ -1,0 +1,1 @@
+"""The large-spin limit: weight recovery and the critical spin."""
