@@ -5,8 +5,10 @@ Kernels release the GIL and are spread over the cores by plain threads. Numba's 
 entered from two threads or after a fork, and users hand us both kinds of executor.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
@@ -30,12 +32,17 @@ def thread_count() -> int:
 def thread_map(
     function: Callable[[_Task], _Result], tasks: Sequence[_Task], threads: int
 ) -> Iterator[_Result]:
-    """Results in the order of ``tasks``. Tasks not yet begun are dropped on an interrupt."""
+    """Results in the order of ``tasks``, which must not ask for threads themselves."""
     if threads == 1 or len(tasks) <= 1:
-        yield from map(function, tasks)
-        return
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield from pool.map(function, tasks)
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return map(function, tasks)
+    return _pool(threads).map(function, tasks)
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    # Kept, because a new thread shares its parent's core for the first milliseconds.
+    return ThreadPoolExecutor(threads, thread_name_prefix="tqnn")
+
+
+if hasattr(os, "register_at_fork"):  # A child has its parent's pools, but not their threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)

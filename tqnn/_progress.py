@@ -7,13 +7,15 @@ from contextvars import ContextVar
 
 from tqdm import tqdm
 
+_PATIENCE = 3.0
 _SILENT = ContextVar("tqnn_progress_silent", default=False)
+_STAGE = ContextVar("tqnn_progress_stage", default="")
 
 
 @contextmanager
-def silence() -> Iterator[None]:
+def silence(active: bool = True) -> Iterator[None]:
     """Hide every bar that is opened inside."""
-    token = _SILENT.set(True)
+    token = _SILENT.set(active or _SILENT.get())
     try:
         yield
     finally:
@@ -21,11 +23,28 @@ def silence() -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str, total: int | None, *, delay: float = 3.0) -> Iterator[Callable[..., None]]:
-    """Yield ``advance(steps=1)``. The bar appears after ``delay`` seconds and hides nested ones."""
-    if _SILENT.get() or total == 1:
+def stage(name: str) -> Iterator[None]:
+    """A part of a workflow: the bars inside appear at once, under its name."""
+    token = _STAGE.set(f"{name}: ")
+    try:
+        yield
+    finally:
+        _STAGE.reset(token)
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Yield ``advance(steps=1)``. A bar appears if the work is slow, and hides those nested in it."""
+    if _SILENT.get() or total == 1 or sys.stderr is None:
         yield lambda steps=1: None
         return
-    interval = 0.1 if sys.stderr and sys.stderr.isatty() else 2.0
-    with tqdm(desc=label, total=total, delay=delay, mininterval=interval) as bar, silence():
+    prefix = _STAGE.get()
+    bar = tqdm(
+        desc=prefix + label,
+        total=total,
+        delay=0 if prefix else _PATIENCE,
+        mininterval=0.1 if sys.stderr.isatty() else 5.0,
+    )
+    with bar, silence():
         yield bar.update
+        bar.total = total and bar.n  # Work that ends early is complete, too.

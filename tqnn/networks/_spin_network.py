@@ -25,8 +25,8 @@ class SpinNetwork:
     _two_spins: Ints
     _turned: Bools
     """Whether the link's holonomy is a turn by pi, and not the identity."""
-    _layers: tuple[int, ...] | None = None
-    """For a feed-forward graph, the sizes of the layers that ``nodes`` lists one after another."""
+    _layers: tuple[int, ...]
+    """The sizes of the layers that ``nodes`` lists one after another."""
 
     def __post_init__(self) -> None:
         count = len(self._two_spins)
@@ -57,15 +57,14 @@ class SpinNetwork:
     def to_networkx(self) -> Any:
         """A ``MultiDiGraph`` whose edges have a ``spin`` and a ``sign``.
 
-        The nodes of a feed-forward network have a ``layer``, as ``multipartite_layout`` wants.
+        Its nodes have a ``layer``, as ``multipartite_layout`` wants.
         """
         import networkx as nx
 
         graph = nx.MultiDiGraph()
         graph.add_nodes_from(self.nodes)
-        if self._layers is not None:
-            depths = np.repeat(range(len(self._layers)), self._layers).tolist()
-            nx.set_node_attributes(graph, dict(zip(self.nodes, depths, strict=True)), "layer")
+        depths = np.repeat(range(len(self._layers)), self._layers).tolist()
+        nx.set_node_attributes(graph, dict(zip(self.nodes, depths, strict=True)), "layer")
         rows = zip(self.links, self.spins.tolist(), self.signs.tolist(), strict=True)
         graph.add_edges_from((*link, {"spin": spin, "sign": sign}) for link, spin, sign in rows)
         return graph

@@ -25,7 +25,7 @@ _U = np.uint64
 _GOLDEN = _U(0x9E3779B97F4A7C15)
 _LOG_FACTORIALS = gammaln(np.arange(1, 2**14 + 2))
 # Words are cheaper than binomial draws up to this mean of 2|j|.
-_MOST_BITS_PER_LINK = 256
+_MOST_BITS_PER_LINK = 128
 # After this many bits of comparison, 6% of the words have a spin that is still undecided.
 _SURE_ROUNDS = 10
 
@@ -80,65 +80,81 @@ def _draw_words(key: Word, chance: float, size: int, words: Word, ties: Word, be
 
 
 @compiled
-def _log_factorial_ratio(k: int, m: int, table: Floats) -> float:
+def _log_factorial_ratio(k: int, m: int) -> float:
     """ln(k! / m!), without the cancellation of two huge logarithms."""
-    if max(k, m) < len(table):
-        return float(table[k] - table[m])
     if min(k, m) < 1000:
         return math.lgamma(k + 1) - math.lgamma(m + 1)
     return (k + 0.5) * math.log1p((k - m) / m) + (k - m) * (math.log(m) - 1) + (1 / k - 1 / m) / 12
 
 
 @compiled
-def _by_inversion(key: Word, counter: int, n: int, p: float, log_q: float) -> tuple[int, int]:
-    while True:
+def _by_inversion(key: Word, n: int, p: float, log_q: float) -> int:
+    counter, odds = 0, p / (1 - p)
+    while True:  # Rounding can leave a sliver of probability over; draw again.
         counter += 1
-        left, mass, odds = _uniform(key, counter), math.exp(n * log_q), p / (1 - p)
+        left, mass = _uniform(key, counter), math.exp(n * log_q)
         for k in range(min(n, 200) + 1):
             left -= mass
             if left < 0:
-                return k, counter
+                return k
             mass *= odds * (n - k) / (k + 1)
 
 
 @compiled
-def _by_rejection(
-    key: Word, counter: int, n: int, p: float, log_odds: float, table: Floats
-) -> tuple[int, int]:
-    """Needs p <= 1/2 and n p >= 10."""
-    deviation = math.sqrt(n * p * (1 - p))
-    b = 1.15 + 2.53 * deviation
-    a = -0.0873 + 0.0248 * b + 0.01 * p
-    while True:
-        counter += 2
-        u, v = _uniform(key, counter - 1) - 0.5, _uniform(key, counter)
+def _propose(key: Word, p: float, trials: Floats, places: Floats, heights: Floats) -> None:
+    """One point under Hörmann's hat for each link; a height of 0 is accepted as it stands."""
+    for i in range(len(trials)):
+        deviation = math.sqrt(trials[i] * p * (1 - p))
+        b = 1.15 + 2.53 * deviation
+        a = -0.0873 + 0.0248 * b + 0.01 * p
+        u, v = _uniform(key, 2 * i) - 0.5, _uniform(key, 2 * i + 1)
         margin = 0.5 - abs(u)
-        place = (2 * a / margin + b) * u + n * p + 0.5
-        if margin >= 0.07 and v * b <= 0.92 * b - 4.2:
-            return int(place), counter
-        if 0 <= place < n + 1:
-            k, mode = int(place), int((n + 1) * p)
-            height = v * (2.83 + 5.1 / b) * deviation / (a / margin**2 + b)
-            ratio = _log_factorial_ratio(mode, k, table)
-            ratio += _log_factorial_ratio(n - mode, n - k, table)
-            if math.log(height) <= ratio + (k - mode) * log_odds:
-                return k, counter
+        inverse = 1 / margin
+        places[i] = (2 * a * inverse + b) * u + trials[i] * p + 0.5
+        height = v * (2.83 * b + 5.1) * deviation / (b * (a * inverse * inverse + b))
+        heights[i] = 0.0 if (margin >= 0.07) & (v * b <= 0.92 * b - 4.2) else height
 
 
 @compiled
-def _add_binomials(key: Word, chance: float, two_spins: Ints, counts: Ints, table: Floats) -> None:
-    p = min(chance, 1 - chance)
+def _draw_binomials(
+    key: Word, p: float, two_spins: Ints, ups: Ints, lists: Ints, work: Floats, table: Floats
+) -> None:
+    """Set ``ups`` to a Binomial(2|j|, p) for each link, with p at most 1/2.
+
+    Rejection goes in rounds over all the links that still wait, which leaves the processor long
+    loops without branches to guess.
+    """
     log_q = math.log1p(-p)
     log_odds = math.log(p) - log_q
-    counter = 0
+    waiting, doubtful, trials, places, heights = lists[0], lists[1], work[0], work[1], work[2]
+    count = 0
     for a in range(len(two_spins)):
         n = abs(two_spins[a])
         if n * p >= 10:
-            k, counter = _by_rejection(key, counter, n, p, log_odds, table)
+            waiting[count], trials[count] = a, n
+            count += 1
         else:
-            k, counter = _by_inversion(key, counter, n, p, log_q)
-        ups = k if p == chance else n - k
-        counts[a] += ups if two_spins[a] > 0 else -ups
+            ups[a] = _by_inversion(_random_word(key, a), n, p, log_q) if n else 0
+    attempt = len(two_spins)
+    while count:
+        _propose(_random_word(key, attempt), p, trials[:count], places, heights)
+        doubts = 0
+        for i in range(count):
+            ups[waiting[i]] = math.floor(places[i])
+            doubtful[doubts] = i
+            doubts += heights[i] > 0
+        attempt, count = attempt + 1, 0
+        for i in doubtful[:doubts]:
+            k, n, accepted = ups[waiting[i]], int(trials[i]), False
+            if 0 <= k <= n:
+                mode = int((n + 1) * p)
+                if n < len(table):
+                    ratio = table[mode] + table[n - mode] - table[k] - table[n - k]
+                else:
+                    ratio = _log_factorial_ratio(mode, k) + _log_factorial_ratio(n - mode, n - k)
+                accepted = math.log(heights[i]) <= ratio + (k - mode) * log_odds
+            waiting[count], trials[count] = waiting[i], trials[i]
+            count += not accepted
 
 
 @compiled
@@ -148,6 +164,8 @@ def _draw(by_source: Ints, chances: Floats, key: Word, first: int, table: Floats
     room = neurons * _MOST_BITS_PER_LINK // 64 + 1
     words, ties = np.empty(room, dtype=np.uint64), np.empty(room, dtype=np.uint64)
     before, ends = np.empty(room, dtype=np.int64), np.empty(neurons, dtype=np.uint64)
+    ups, lists = np.empty(neurons, dtype=np.int64), np.empty((2, neurons), dtype=np.int64)
+    work = np.empty((3, neurons))
     # A few rows at a time, so that their counts stay in the cache while the spins stream past.
     for top in range(0, rows, 16):
         for b in range(sources):
@@ -164,7 +182,11 @@ def _draw(by_source: Ints, chances: Floats, key: Word, first: int, table: Floats
                     for a in range(neurons):
                         out[a] += two_spins[a]
                 elif bits > neurons * _MOST_BITS_PER_LINK:
-                    _add_binomials(stream, chance, two_spins, out, table)
+                    rare = min(chance, 1 - chance)
+                    _draw_binomials(stream, rare, two_spins, ups, lists, work, table)
+                    for a in range(neurons):
+                        ones = ups[a] if chance <= 0.5 else abs(two_spins[a]) - ups[a]
+                        out[a] += ones if two_spins[a] > 0 else -ones
                 else:
                     _draw_words(stream, chance, bits // 64 + 1, words, ties, before)
                     seen = 0

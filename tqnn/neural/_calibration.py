@@ -1,6 +1,7 @@
 """What the data say about each layer, before any spin is chosen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -21,10 +22,18 @@ class Calibration:
     """h_b."""
     scale: Floats
     """s_a."""
-    ratios: Floats
-    """w_ab / s_a, between -1 and 1: each link's share of the largest spin."""
+    weights: Floats
     biases: Floats
     activation: str
+
+    @cached_property
+    def ratios(self) -> Floats:
+        """w_ab / s_a, between -1 and 1: each link's share of the largest spin."""
+        return self.in_units(self.weights)
+
+    def in_units(self, weights: Floats) -> Floats:
+        """Any matrix shaped like the weights, in units of s_a / h_b."""
+        return weights * self.half_range / self.scale[:, None]
 
 
 def calibrate(model: FeedForward, X: Floats) -> tuple[Calibration, ...]:
@@ -38,9 +47,8 @@ def calibrate(model: FeedForward, X: Floats) -> tuple[Calibration, ...]:
             raise ValueError(f"the inputs of layer {index} overflow on X: rescale the data")
         varies = can_vary & (high > low)
         half_range, scale = _units(weights, (high - low) / 2, varies)
-        ratios = weights * half_range / scale[:, None]
         calibrations.append(
-            Calibration(low, half_range, scale, ratios, model.biases[index], activations[index])
+            Calibration(low, half_range, scale, weights, model.biases[index], activations[index])
         )
         # A matrix product can round equal rows differently, which must not pass for variation.
         can_vary = np.any(weights[:, varies] != 0, axis=1)

@@ -119,7 +119,9 @@ class FourierNetwork:
     def _chances(self, depth: int, index: int) -> Floats:
         """The chance that a hidden neuron emits at each of its counts."""
         one = slice(index, index + 1)
-        values = self._layers[depth].select(one).read(_array(self._neurons[depth][index].counts, np))
+        values = (
+            self._layers[depth].select(one).read(_array(self._neurons[depth][index].counts, np))
+        )
         return np.asarray(self._layers[depth + 1].select(slice(0), one).up_chances(values))
 
 

@@ -186,3 +186,10 @@ class QuantizedModel:
 
     def __repr__(self) -> str:
         return f"<QuantizedModel: {'-'.join(map(str, self._sizes))} at spin {self.spin:g}>"
+
+
+def check_quantized(q: object) -> QuantizedModel:
+    """``q`` itself, or an error for someone who passed the classical model."""
+    if not isinstance(q, QuantizedModel):
+        raise TypeError(f"q must be the result of tqnn.quantize, not a {type(q).__name__}")
+    return q

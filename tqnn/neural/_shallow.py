@@ -49,7 +49,9 @@ class _Mixtures:
 
         def bound(rate: float) -> float:
             tilt = math.expm1(rate)
-            return (log_moment(self.weights, self.chances, self.edges, self.powers, tilt, 0.0) + odds) / rate
+            return (
+                log_moment(self.weights, self.chances, self.edges, self.powers, tilt, 0.0) + odds
+            ) / rate
 
         # Every rate gives a valid bound. The first is best for a Gaussian, the others for tails.
         rates = [math.sqrt(2 * odds / max(variance, 4.0)) / 3**i for i in range(3)]
@@ -96,7 +98,9 @@ def contract_shallow(
 
     def mix(block: slice) -> tuple[Floats, Floats, Ints]:
         emitted = _emitted(layers, windows, block, period)
-        return pack_mixtures(weights(block), emitted, windows.size[block], layers[1].two_spins[0, block])
+        return pack_mixtures(
+            weights(block), emitted, windows.size[block], layers[1].two_spins[0, block]
+        )
 
     room = min(budget.max_memory - kept, 2**26) // (_PASSING_BYTES * period)
     workers = int(max(1, min(threads, room))) if cost > _WORTH_THREADS else 1

@@ -1,0 +1,91 @@
+"""The ``tqnn`` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from tqnn._version import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"tqnn: error: {message} (see '{self.prog} --help')\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit status."""
+    options = _parser().parse_args(arguments)
+    try:
+        options.run(options)
+    except (ValueError, OSError, RuntimeError, MemoryError) as error:
+        print("tqnn: error:", *(str(error) or type(error).__name__).splitlines(), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("tqnn: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    # No abbreviations: a flag added later would make a working one ambiguous.
+    parser = _Parser(
+        prog="tqnn", description="Neural networks as spin networks.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"tqnn {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    job = "train an MLP and a twin on shuffled labels, and report on their spin networks"
+    analyze = commands.add_parser("analyze", help=job, description=job, allow_abbrev=False)
+    analyze.add_argument(
+        "--data",
+        type=Path,
+        metavar="PATH",
+        help="a folder of MNIST-format IDX files, gzipped or not (default: scikit-learn's digits)",
+    )
+    analyze.add_argument(
+        "--hidden",
+        type=_widths,
+        default=(64,),
+        metavar="WIDTHS",
+        help="hidden layers, such as 64,32; 'none' for a perceptron (default: 64)",
+    )
+    analyze.add_argument(
+        "--out",
+        type=Path,
+        default=Path("tqnn-report"),
+        metavar="DIR",
+        help="where results.json and index.html go (default: %(default)s)",
+    )
+    analyze.add_argument("--seed", type=int, default=0, metavar="N", help="(default: %(default)s)")
+    analyze.add_argument(
+        "--backend",
+        choices=("numpy", "cupy"),
+        default="numpy",
+        help="cupy contracts and samples on a GPU (default: %(default)s)",
+    )
+    analyze.set_defaults(run=_analyze)
+    return parser
+
+
+def _widths(text: str) -> tuple[int, ...]:
+    try:
+        return () if text.strip().lower() in ("none", "") else tuple(map(int, text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected widths such as 64,32, not {text!r}") from None
+
+
+def _analyze(options: argparse.Namespace) -> None:
+    # Imported here, so that --help answers at once.
+    from tqnn.viz._report import summary
+    from tqnn.workflows._analyze import run_analysis
+
+    analysis = run_analysis(
+        options.data, options.hidden, options.out, options.seed, options.backend
+    )
+    rows = summary(analysis)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    print(f"\n{analysis.architecture} on {analysis.data}")
+    for name, *cells in rows:
+        print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="   ")
+    print(f"\nWrote {options.out / 'index.html'} and {options.out / 'results.json'}")

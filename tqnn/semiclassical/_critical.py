@@ -1,0 +1,61 @@
+"""The critical spin: how classical a network has to be before its decisions survive."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tqnn._checks import generator, real_array
+from tqnn._progress import progress
+from tqnn.neural._feedforward import decide
+from tqnn.neural._quantized import quantize
+
+AGREEMENT = 0.9
+_LEAST_TRIALS = 8192
+_LARGEST_TWO_SPIN = 2**31
+
+
+def critical_spin(
+    model: object, X: ArrayLike, seed: int | None = 0, *, backend: str = "numpy"
+) -> float:
+    """The least half-integer spin at which one shot's class is the model's on 90% of ``X``.
+
+    Agreement is measured on up to 8192 shots in all, or one for each row if that is more. Spins
+    are tried upward in steps of 19%, and the first step that succeeds is bisected to 1%. The
+    result is infinite if no spin up to 2**30 succeeds, as when the model's outputs tie.
+    """
+    q = quantize(model, X)
+    if q._source.classes is None:
+        raise ValueError(
+            f"the critical spin compares classes, and this {type(model).__name__} does not "
+            "decide on one class per input"
+        )
+    rows, random = real_array(X, "X"), generator(seed)
+    classes = decide(q._source.model(rows))
+    trials = random.permutation(len(rows) * math.ceil(_LEAST_TRIALS / len(rows))) % len(rows)
+    key = int(random.integers(2**62))
+
+    def agrees(two_spin: int) -> bool:
+        trial, hits, seen = q.at_spin(two_spin / 2), 0, 0
+        while seen < len(trials):
+            block = trials[seen : seen + min(max(seen, 256), 8192)]
+            shot = trial.sample(rows[block], shots=1, seed=key + seen, backend=backend)[0]
+            hits += int(np.sum(decide(shot) == classes[block]))
+            seen += len(block)
+            # Five standard deviations from the mark, the remaining trials would not turn it.
+            if abs(hits - AGREEMENT * seen) > 5 * math.sqrt(AGREEMENT * (1 - AGREEMENT) * seen):
+                break
+        return hits >= AGREEMENT * seen
+
+    failed, passed = 0, 1
+    with progress("critical spin", None) as advance:
+        while not agrees(passed):
+            if passed > _LARGEST_TWO_SPIN:
+                return math.inf
+            failed, passed = passed, max(passed + 1, round(passed * 2**0.25))
+            advance()
+        while passed - failed > max(1, passed // 100):
+            middle = (failed + passed) // 2
+            failed, passed = (failed, middle) if agrees(middle) else (middle, passed)
+            advance()
+    return passed / 2

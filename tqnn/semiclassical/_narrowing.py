@@ -1,0 +1,64 @@
+"""One output's density at several spins, beside the classical value that it narrows on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tqnn._types import Floats
+from tqnn.contraction._budget import TooExpensiveError
+from tqnn.neural._quantized import QuantizedModel
+
+_MAX_COST = 1e11
+_MAX_MEMORY = 2**30
+SHOTS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """An output's probability per unit of value, where it is large enough to see."""
+
+    spin: float
+    exact: bool
+    """False for a histogram of shots, where contraction was too dear."""
+    mean: float
+    std: float
+    values: Floats
+    density: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Narrowing:
+    output: int
+    classical: float
+    densities: tuple[Density, ...]
+
+
+def narrowing(
+    q: QuantizedModel, x: Floats, spins: Sequence[float], seed: int, backend: str
+) -> Narrowing:
+    """The densities of the output that is largest on ``x`` in the classical model."""
+    outputs = q._source.model(x)
+    output = int(outputs.argmax())
+    densities = tuple(_density(q.at_spin(spin), x, output, seed, backend) for spin in spins)
+    return Narrowing(output, float(outputs[output]), densities)
+
+
+def _density(q: QuantizedModel, x: Floats, output: int, seed: int, backend: str) -> Density:
+    step = q._layers[-1].scale[output] / q.spin
+    try:
+        exact = q.distribution(
+            x, output, backend=backend, max_cost=_MAX_COST, max_memory=_MAX_MEMORY
+        )
+    except TooExpensiveError:
+        shots = q.sample(x[None], SHOTS, seed, backend=backend)[:, 0, output]
+        # Each bin holds the same number of the values that the output can take.
+        width = step * max(1, round(shots.std() / 4 / step))
+        edges = np.arange(shots.min() - step / 2, shots.max() + width, width)
+        density, _ = np.histogram(shots, edges, density=True)
+        middles = edges[1:] - width / 2
+        return Density(q.spin, False, float(shots.mean()), float(shots.std()), middles, density)
+    visible = np.flatnonzero(exact.probabilities > 1e-4 * exact.probabilities.max())
+    span = slice(visible[0], visible[-1] + 1)
+    density = exact.probabilities[span] / step
+    return Density(q.spin, True, float(exact.mean), float(exact.std), exact.values[span], density)

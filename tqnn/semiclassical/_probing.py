@@ -1,0 +1,65 @@
+"""A layer's weights, estimated from its measured outputs alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import hadamard
+
+from tqnn._checks import integer, position
+from tqnn._types import Floats
+from tqnn.contraction._budget import make_budget
+from tqnn.neural._quantized import QuantizedModel, check_quantized
+from tqnn.neural._sampling import sample_layers
+
+# Probes sit at u = +-1/2. At the ends of the range a link is certain and there is no noise to study.
+_LEAN = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class WeightEstimate:
+    """Least-squares weights and biases of one layer, each with its standard error."""
+
+    weights: Floats
+    weight_errors: Floats
+    biases: Floats
+    bias_errors: Floats
+
+
+def measure_weights(
+    q: QuantizedModel,
+    layer: int = 0,
+    *,
+    shots: int = 16,
+    seed: int | None = 0,
+    backend: str = "numpy",
+) -> WeightEstimate:
+    """Estimate a layer from ``shots`` readings of its neurons at each probe input.
+
+    The probes are the rows of a Hadamard matrix, so the fit is orthogonal. Every probe puts every
+    source at the same distance from the middle of its range, so all have the same noise and the
+    usual standard errors are right. The estimate is unbiased for ``q.classical_limit()``.
+    """
+    layers = check_quantized(q)._layers
+    probed = replace(layers[position(layer, "layer", len(layers))], activation="identity")
+    shots, (neurons, sources) = integer(shots, "shots", least=2), probed.two_spins.shape
+    count = 1 << sources.bit_length()
+    budget = make_budget(backend=backend, advice="Take fewer shots, or probe a narrower layer.")
+    budget.check_memory(24 * count * (count + shots * neurons), "the probes and their readings")
+    design = hadamard(count, dtype=np.float64)[:, : sources + 1]
+    middle, step = probed.low + probed.half_range, _LEAN * probed.half_range
+    probes = middle + step * design[:, 1:]
+    readings = sample_layers(
+        [probed], probes, shots, seed, method="exact", backend=backend, budget=budget
+    )
+
+    fit = design.T @ readings.mean(axis=0) / count
+    freedom = shots * count - (sources + 1)
+    variance = np.sum((readings - design @ fit) ** 2, axis=(0, 1)) / freedom
+    error = np.sqrt(variance / (shots * count))
+    weights = fit[1:].T / step
+    return WeightEstimate(
+        weights=weights,
+        weight_errors=error[:, None] / step,
+        biases=fit[0] - weights @ middle,
+        bias_errors=error * np.sqrt(1 + np.sum((middle / step) ** 2)),
+    )

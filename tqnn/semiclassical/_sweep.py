@@ -1,0 +1,100 @@
+"""How the classical network comes back as the spin grows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tqnn._checks import integer, real_array
+from tqnn._progress import progress
+from tqnn._types import Floats
+from tqnn.neural._feedforward import decide
+from tqnn.neural._layer import check_spin
+from tqnn.neural._quantized import QuantizedModel, check_quantized
+
+SPINS = tuple(2.0**k for k in range(-1, 13))
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """One entry per spin in each array. What needs classes or labels is None without them."""
+
+    spins: Floats
+    weight_error: Floats
+    """The relative error of the weights read off the spins; see :func:`weight_error`."""
+    spread: Floats
+    """An output's standard deviation over shots, as a root mean square over inputs and outputs."""
+    agreement: Floats | None
+    """The share of shots whose class is the classical model's."""
+    accuracy: Floats | None
+    """The share of shots whose class is the label."""
+    limit_accuracy: Floats | None
+    """The accuracy of ``classical_limit()``: rounded weights, and no shot noise."""
+
+
+def spin_sweep(
+    q: QuantizedModel,
+    X: ArrayLike,
+    y: ArrayLike | None = None,
+    *,
+    spins: Sequence[float] = SPINS,
+    shots: int = 8,
+    seed: int | None = 0,
+    backend: str = "numpy",
+) -> Sweep:
+    """Measure ``q``, with its calibration kept, on the rows of ``X`` at each of ``spins``.
+
+    ``y`` has the labels of a scikit-learn classifier, or the class numbers of a ``FeedForward``.
+    """
+    source, rows = check_quantized(q)._source, real_array(X, "X")
+    shots, spins = integer(shots, "shots", least=2), [check_spin(spin) for spin in spins]
+    if not (spins and rows.size):
+        raise ValueError("a sweep needs at least one spin and one row of X")
+    classical = decide(source.model(rows))
+    labels = None if y is None else _check_labels(y, len(rows), source.classes)
+    errors, spreads, agreements, accuracies, limits = [], [], [], [], []
+    with progress("sweep", len(spins)) as advance:
+        for spin in spins:
+            trial = q.at_spin(spin)
+            samples = trial.sample(rows, shots, seed, backend=backend)
+            limit, decided = trial.classical_limit(), decide(samples)
+            errors.append(weight_error(q, limit.weights))
+            spreads.append(math.sqrt(samples.var(axis=0, ddof=1).mean()))
+            if source.classes is not None:
+                agreements.append(np.mean(decided == classical))
+                if labels is not None:
+                    accuracies.append(np.mean(source.classes[decided] == labels))
+                    limits.append(np.mean(source.classes[decide(limit(rows))] == labels))
+            advance()
+    optional = (np.array(column) if column else None for column in (agreements, accuracies, limits))
+    return Sweep(np.array(spins), np.array(errors), np.array(spreads), *optional)
+
+
+def weight_error(q: QuantizedModel, weights: Sequence[Floats]) -> float:
+    """The relative Frobenius error of ``weights`` as the first layers of ``q``'s model.
+
+    Each weight counts in units of s_a / h_b, so that rescaling a unit changes nothing.
+    """
+    wrong = whole = 0.0
+    for layer, matrix in zip(q._calibrations, weights, strict=False):
+        wrong += np.sum((layer.in_units(matrix) - layer.ratios) ** 2)
+        whole += np.sum(layer.ratios**2)
+    return math.sqrt(wrong / whole) if whole else 0.0
+
+
+def _check_labels(y: ArrayLike, rows: int, classes: NDArray[Any] | None) -> NDArray[Any]:
+    labels = np.asarray(y)
+    if classes is None:
+        raise ValueError("y is for accuracy, and this model does not decide on one class per input")
+    if labels.shape != (rows,):
+        raise ValueError(f"y has shape {labels.shape}, but X has {rows} rows")
+    unknown = set(labels.tolist()) - set(classes.tolist())
+    if unknown:
+        raise ValueError(
+            f"y has the label {min(unknown, key=str)!r}, but the model's classes are "
+            f"{classes.tolist()}"
+        )
+    return labels

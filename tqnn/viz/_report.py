@@ -1,0 +1,191 @@
+"""The words of the analysis report, around its figures."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tqnn.generalization._twins import ASYMPTOTIC_SPIN, Analysis, Profile
+from tqnn.networks._topology import Topology
+from tqnn.semiclassical._critical import AGREEMENT
+from tqnn.semiclassical._narrowing import SHOTS
+from tqnn.viz import _plots as plots
+from tqnn.viz._draw import MAX_LINKS
+from tqnn.viz._html import figure, heading, page, paragraph, table
+from tqnn.viz._style import spin_label
+
+_DRAWN_SPINS = (0.5, 2, 8)
+
+
+def report(analysis: Analysis) -> str:
+    """The whole page."""
+    sections = (_opening, _network, _output, _limit, _topology, _twins)
+    title = f"A {analysis.architecture} network on {analysis.data}, as a spin network"
+    return page(title, (part for section in sections for part in section(analysis)))
+
+
+def summary(analysis: Analysis) -> list[list[str]]:
+    """The table that opens the page and that the command prints."""
+    top = spin_label(analysis.twins[0].sweep.spins[-1])
+
+    def at_critical(measure: Callable[[Topology], float]) -> Callable[[Profile], str]:
+        return lambda m: f"{measure(m.critical_topology):,.0f}" if m.critical_topology else "none"
+
+    rows: dict[str, Callable[[Profile], str]] = {
+        "": lambda m: m.name,
+        "training accuracy": lambda m: f"{m.train_accuracy:.4f}",
+        "test accuracy": lambda m: f"{m.test_accuracy:.4f}",
+        "generalization gap": lambda m: f"{m.gap:.4f}",
+        "critical spin J*": lambda m: f"{m.critical_spin:g}",
+        "links at J*": at_critical(lambda t: t.links),
+        "cycles at J*": at_critical(lambda t: t.betti[1]),
+        "ln(dimension) at J*": at_critical(lambda t: t.log_dimension),
+        f"weight error at J = {top}": lambda m: f"{m.sweep.weight_error[-1]:.1e}",
+        f"one-shot agreement at J = {top}": lambda m: f"{np.take(m.sweep.agreement, -1):.4f}",
+    }
+    return [[name, *map(cell, analysis.twins)] for name, cell in rows.items()]
+
+
+def _opening(analysis: Analysis) -> Iterator[str]:
+    true, shuffled = analysis.twins
+    yield paragraph(
+        f"Two ReLU networks started from the same weights and saw the same {analysis.train_rows:,} "
+        f"inputs: one with the true labels, for {true.epochs:,} epochs, and its twin with the "
+        f"labels shuffled, for {shuffled.epochs:,}. Both were tested on {analysis.test_rows:,} other "
+        f"inputs with their true labels (seed {analysis.seed}). Each weight then became a spin of "
+        "at most J, each input a coherent state, and each neuron an intertwiner whose total "
+        "projection is measured. That weights are spins is the idea of Marcianò and others "
+        "(arXiv:2007.00142, arXiv:2210.13741); the hidden layers and the critical spin are tqnn's own."
+    )
+    yield table(summary(analysis))
+
+
+def _network(analysis: Analysis) -> Iterator[str]:
+    q = analysis.twins[0].q
+    models = [q.at_spin(spin) for spin in _DRAWN_SPINS]
+    first, last = (len(model.network.spins) for model in (models[0], models[-1]))
+    yield heading("The spin network")
+    yield paragraph(
+        f"A weight too small to round to half a unit of spin has no link. Of the true-label "
+        f"network's {sum(s.size for s in q.spins):,} weights, {first:,} are links at "
+        f"J = {spin_label(models[0].spin)} and {last:,} at J = {spin_label(models[-1].spin)}."
+    )
+    yield figure(
+        plots.networks(models),
+        "The spin network at three spins",
+        "Read from the inputs on the left. A wider line is a larger spin, blue is positive and "
+        f"orange negative, and a grey node has no link. Between two layers the {MAX_LINKS} "
+        "largest spins are drawn.",
+    )
+    if analysis.image_shape and len(analysis.image_shape) == 2:
+        yield figure(
+            plots.spin_maps(models, analysis.image_shape),
+            "The spins into the first neurons, as images",
+            "Each square holds all the links into one first-layer neuron, each at its pixel; white "
+            "is no link. Read down a column to see the trained filter come back as J grows. A "
+            "pixel that never varies in training gets the widest range that its weights allow.",
+        )
+
+
+def _output(analysis: Analysis) -> Iterator[str]:
+    narrowing = analysis.recovery.narrowing
+    broad, sharp = narrowing.densities[0], narrowing.densities[-1]
+    method = "Each curve is an exact contraction."
+    if not all(curve.exact for curve in narrowing.densities):
+        method = (
+            "The cost of contraction grows exponentially with the width of deeper layers, so "
+            f"the curves marked as sampled are histograms of {SHOTS:,} exact shots."
+        )
+    yield heading("An output narrows on its classical value")
+    yield paragraph(
+        f"On the first test input, the classical value of output {narrowing.output} is "
+        f"{narrowing.classical:.2f}. A measurement gives {broad.mean:.2f} ± {broad.std:.2f} at "
+        f"J = {spin_label(broad.spin)}, and {sharp.mean:.2f} ± {sharp.std:.2f} at "
+        f"J = {spin_label(sharp.spin)} (mean and standard deviation)."
+    )
+    yield figure(
+        plots.densities(narrowing),
+        "The distribution of one output at several spins",
+        f"The darker the curve, the larger the spin; the dashed line is the trained model. {method}",
+    )
+
+
+def _limit(analysis: Analysis) -> Iterator[str]:
+    true, recovery = analysis.twins[0], analysis.recovery
+    top = spin_label(true.sweep.spins[-1])
+    yield heading("The classical network comes back")
+    yield paragraph(
+        f"At J = {top}, the weights read off the spins have a relative error of "
+        f"{true.sweep.weight_error[-1]:.1e}. Estimated instead from the first layer's measured "
+        f"response to probe inputs, the error is {recovery.measured_error[-1]:.1e}. At "
+        f"J = {spin_label(recovery.probed.spin)}, {recovery.coverage:.1%} of those estimates lie "
+        "within two standard errors of the spins' weights."
+    )
+    yield figure(
+        plots.weights(true, recovery),
+        "Weight error against spin",
+        "Left: lower is closer to the trained weights. Right: measured weights of the first neuron, "
+        "with bars of two standard errors; a perfect measurement would lie on the grey line.",
+    )
+    clipped = ", ".join(f"{share:.3%}" for share in true.clipped)
+    yield paragraph(
+        f"From J = {ASYMPTOTIC_SPIN} up, the true-label network's spread falls with exponent "
+        f"{true.spread_exponent:.3f}; theory gives -1/2. Test values outside the range seen in "
+        f"training are clipped, at every spin. Layer by layer, their share is {clipped}."
+    )
+    yield figure(
+        plots.accuracy(analysis.twins),
+        "Accuracy, agreement and spread against spin",
+        f"Solid lines are single shots, averaged over {true.shots} for each test input. The dashed "
+        "lines have the rounded weights but no quantum noise, so the distance from a solid line "
+        "to its dashed one is what the noise costs.",
+    )
+
+
+def _topology(analysis: Analysis) -> Iterator[str]:
+    true = analysis.twins[0]
+    low, high = true.topologies[0], true.topologies[-1]
+    yield heading("Topology against spin")
+    yield paragraph(
+        f"From J = {spin_label(true.sweep.spins[0])} to J = {spin_label(true.sweep.spins[-1])}, the "
+        f"true-label network's Betti numbers (components, cycles) go from ({low.betti[0]:,}, "
+        f"{low.betti[1]:,}) to ({high.betti[0]:,}, {high.betti[1]:,}), and its total valence from "
+        f"{low.total_valence:,} to {high.total_valence:,}."
+    )
+    yield figure(
+        plots.topology(analysis.twins),
+        "Topological invariants against spin",
+        "Links switch on from left to right. The graph stops changing once all are on, while the "
+        "Hilbert space keeps growing. The last two panels are the persistence diagram: every "
+        "component is born at spin zero and no cycle dies, so the deaths of the former and the "
+        "births of the latter are all there is to it.",
+    )
+
+
+def _twins(analysis: Analysis) -> Iterator[str]:
+    true, shuffled = analysis.twins
+    order = (shuffled.gap - true.gap) * (shuffled.critical_spin - true.critical_spin)
+    verdict = "is" if order > 0 else "is not"
+    memory = (
+        ""
+        if shuffled.train_accuracy > 0.99
+        else (
+            f" The twin fits only {shuffled.train_accuracy:.1%} of its shuffled labels, which keeps its "
+            "gap small; a wider network can memorise more."
+        )
+    )
+    yield heading("Does topology tell the twins apart?")
+    yield paragraph(
+        f"The critical spin J* is the least at which one shot agrees with the trained model on "
+        f"{AGREEMENT:.0%} of the training inputs. It is {true.critical_spin:g} with true labels, "
+        f"where the gap is {true.gap:.3f}, and {shuffled.critical_spin:g} with shuffled labels, where "
+        f"the gap is {shuffled.gap:.3f}. So here the network with the larger gap {verdict} the one "
+        f"with the larger critical spin.{memory} One pair of networks is an illustration, and no "
+        "test of the conjecture that topology explains generalization."
+    )
+    yield figure(
+        plots.comparison(analysis.twins),
+        "Generalization gaps beside critical spins and topology",
+        "The gap is training accuracy minus test accuracy. A measure that predicts it should rank "
+        "the bars as the first panel does. Topology is taken at each network's own J*, and grows "
+        "with the spin, so those panels are not independent of the second.",
+    )

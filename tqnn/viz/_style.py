@@ -1,0 +1,47 @@
+"""Colours, and figures that need no pyplot."""
+
+from io import BytesIO
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# From Okabe and Ito's palette, which survives colour blindness.
+POSITIVE, NEGATIVE = "#0072b2", "#d55e00"
+TWINS = ("#009e73", "#cc79a7")
+INK, FAINT = "#222222", "#bbbbbb"
+
+
+class Picture(Figure):
+    """A figure that a notebook shows by itself, and that no global list keeps alive."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = BytesIO()
+        self.savefig(buffer, format="png", dpi=130)
+        return buffer.getvalue()
+
+
+def panels(columns: int, *, rows: int = 1, height: float = 3.6) -> tuple[Picture, Any]:
+    """A page-wide figure and its axes, in reading order."""
+    figure = Picture(figsize=(11, height * rows), layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False).ravel()
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def spin_label(spin: float) -> str:
+    """A spin as physicists write it.
+
+    >>> spin_label(1.5), spin_label(32.0)
+    ('3/2', '32')
+    """
+    return f"{2 * spin:g}/2" if spin % 1 == 0.5 and spin < 5 else f"{spin:.10g}"
+
+
+def spin_axis(ax: Axes, ylabel: str) -> None:
+    """Put the largest spin on a logarithmic x axis."""
+    ax.set_xscale("log", base=2)
+    ax.xaxis.set_major_formatter(lambda spin, _: spin_label(spin))
+    ax.set(xlabel="largest spin J", ylabel=ylabel)
+    ax.grid(alpha=0.25)

@@ -1,0 +1,112 @@
+"""The main job: train a network and its shuffled twin, measure both, and write the report."""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tqnn._checks import generator, integer
+from tqnn._progress import silence, stage
+from tqnn.contraction._backend import get_backend
+from tqnn.contraction._budget import make_budget
+from tqnn.generalization._training import train_mlp
+from tqnn.generalization._twins import Analysis, profile, recover
+from tqnn.io._atomic import check_writable, write_together
+from tqnn.io._dataset import Dataset, digits, read_idx_folder
+from tqnn.viz._report import report
+from tqnn.workflows._results import results
+
+_FILES = ("results.json", "index.html")
+_HELD_OUT = 0.25
+# Measured: the topologies at all spins and the results dominate a wide network's memory.
+_BYTES_PER_WEIGHT = 1500
+
+
+def analyze(
+    data: str | os.PathLike[str] | None = None,
+    *,
+    hidden: Sequence[int] = (64,),
+    out: str | os.PathLike[str] = "tqnn-report",
+    seed: int = 0,
+    backend: str = "numpy",
+    progress: bool = True,
+) -> dict[str, Any]:
+    """Do what ``tqnn analyze`` does, and return what it writes to ``results.json``.
+
+    ``data`` is a folder of MNIST-format IDX files; without it, scikit-learn's digits are used.
+    ``out`` gets ``results.json`` and ``index.html``, which replace earlier ones only at the end.
+    """
+    with silence(not progress):
+        return results(run_analysis(data, hidden, Path(out), seed, backend))
+
+
+def run_analysis(
+    data: str | os.PathLike[str] | None, hidden: Sequence[int], out: Path, seed: int, backend: str
+) -> Analysis:
+    """Check everything that can be checked, then do the work and write the files."""
+    if isinstance(hidden, str) or not np.iterable(hidden):
+        raise TypeError(f"hidden must be a list of widths, such as (64, 32), not {hidden!r}")
+    widths = tuple(integer(width, "each hidden width", least=1) for width in hidden)
+    seed = integer(seed, "seed", least=0)
+    get_backend(backend)
+    check_writable(out, _FILES)
+    random = generator(seed)
+    name, train, test = _load(data, random)
+    _check_size(train, widths)
+
+    profiles = []
+    for labels, y in (("true labels", train.y), ("shuffled labels", random.permutation(train.y))):
+        with stage(labels):
+            model = train_mlp(train.X, y, widths, seed)
+            profiles.append(profile(labels, model, replace(train, y=y), test, seed, backend))
+    true, shuffled = profiles
+    with stage(true.name):
+        recovery = recover(true.q, test.X[0], seed, backend)
+    analysis = Analysis(
+        name,
+        len(train.y),
+        len(test.y),
+        train.image_shape,
+        seed,
+        backend,
+        (true, shuffled),
+        recovery,
+    )
+    texts = json.dumps(results(analysis), indent=1, allow_nan=False), report(analysis)
+    write_together(out, dict(zip(_FILES, texts, strict=True)))
+    return analysis
+
+
+def _load(
+    data: str | os.PathLike[str] | None, random: np.random.Generator
+) -> tuple[str, Dataset, Dataset]:
+    """The data's name and its two parts, scaled so that the training values reach 1."""
+    if data is None:
+        name, train, test = "scikit-learn's digits", digits(), None
+    else:
+        name, (train, test) = Path(data).resolve().name, read_idx_folder(Path(data))
+    if test is None:
+        order = random.permutation(len(train.y))
+        parts = np.split(order, [max(1, round(_HELD_OUT * len(order)))])
+        test, train = [replace(train, X=train.X[rows], y=train.y[rows]) for rows in parts]
+    if len(np.unique(train.y)) < 2:
+        raise ValueError(f"the training labels of {name} have fewer than two classes")
+    if unseen := np.setdiff1d(test.y, train.y).tolist():
+        raise ValueError(f"{name} has test labels that no training input has: {unseen}")
+    if np.array_equal(train.X.min(axis=0), train.X.max(axis=0)):
+        raise ValueError(f"the training inputs of {name} are all the same")
+    largest = np.float64(max(float(train.X.max()), -float(train.X.min())))
+    return name, replace(train, X=train.X / largest), replace(test, X=test.X / largest)
+
+
+def _check_size(train: Dataset, widths: tuple[int, ...]) -> None:
+    sizes = (train.X.shape[1], *widths, len(np.unique(train.y)))
+    needed = _BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
+    needed += 24 * len(train.y) * max(sizes[1:])
+    budget = make_budget(advice="Use narrower hidden layers.")
+    budget.check_memory(needed, f"analysing a {'-'.join(map(str, sizes))} network")
