@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from tqnn._progress import progress
 from tqnn._types import Floats
+from tqnn.generalization._training import train_mlp
 from tqnn.io._dataset import Dataset
 from tqnn.networks._topology import Topology
 from tqnn.neural._quantized import QuantizedModel, quantize
@@ -92,16 +92,17 @@ class Analysis:
 
 
 def profile(
-    name: str, model: Any, train: Dataset, test: Dataset, seed: int, backend: str
+    name: str, train: Dataset, test: Dataset, hidden: tuple[int, ...], seed: int, backend: str
 ) -> Profile:
-    """Measure a fitted classifier. Only the sweep, the clipping and one accuracy see ``test``."""
+    """Train and measure a model. Only the sweep, the clipping and one accuracy see ``test``."""
+    model, epochs = train_mlp(train.X, train.y, hidden, seed)
     q, shots = quantize(model, train.X), max(2, math.ceil(_SWEEP_TRIALS / len(test.X)))
     critical = critical_spin(model, train.X, seed, backend=backend)
     sweep = spin_sweep(q, test.X, test.y, shots=shots, seed=seed, backend=backend)
     return Profile(
         name=name,
         q=q,
-        epochs=len(model.loss_curve_),
+        epochs=epochs,
         train_accuracy=float(model.score(train.X, train.y)),
         test_accuracy=float(model.score(test.X, test.y)),
         critical_spin=critical,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tqnn._progress import progress
 from tqnn._types import Floats
 from tqnn.contraction._budget import TooExpensiveError
 from tqnn.neural._quantized import QuantizedModel
@@ -40,8 +41,12 @@ def narrowing(
     """The densities of the output that is largest on ``x`` in the classical model."""
     outputs = q._source.model(x)
     output = int(outputs.argmax())
-    densities = tuple(_density(q.at_spin(spin), x, output, seed, backend) for spin in spins)
-    return Narrowing(output, float(outputs[output]), densities)
+    densities = []
+    with progress("distributions", len(spins)) as advance:
+        for spin in spins:
+            densities.append(_density(q.at_spin(spin), x, output, seed, backend))
+            advance()
+    return Narrowing(output, float(outputs[output]), tuple(densities))
 
 
 def _density(q: QuantizedModel, x: Floats, output: int, seed: int, backend: str) -> Density:

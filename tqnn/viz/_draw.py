@@ -14,7 +14,7 @@ from tqnn.networks._spin_network import SpinNetwork
 from tqnn.neural._quantized import QuantizedModel
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, Picture, spin_label
 
-MAX_LINKS = 300
+MAX_LINKS = 120
 
 
 def draw(
@@ -53,7 +53,7 @@ def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -
     full_width = float(np.clip(25 / np.sqrt(max(map(len, chosen)) + 1), 1.6, 4.0))
 
     def width(spin: Floats | float) -> Floats:
-        return np.asarray(full_width * (0.12 + 0.88 * spin / widest))
+        return np.asarray(full_width * (0.16 + 0.84 * spin / widest))
 
     lines = LineCollection(
         list(places[network._ends[shown]]),

@@ -20,7 +20,7 @@ def heading(text: str) -> str:
 
 
 def paragraph(text: str) -> str:
-    return f"<p>{escape(text)}</p>"
+    return f"<p>{escape(text).replace(' = ', '&nbsp;=&nbsp;')}</p>"
 
 
 def figure(picture: Picture, alt: str, caption: str) -> str:

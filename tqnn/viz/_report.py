@@ -147,9 +147,9 @@ def _topology(analysis: Analysis) -> Iterator[str]:
     yield heading("Topology against spin")
     yield paragraph(
         f"From J = {spin_label(true.sweep.spins[0])} to J = {spin_label(true.sweep.spins[-1])}, the "
-        f"true-label network's Betti numbers (components, cycles) go from ({low.betti[0]:,}, "
-        f"{low.betti[1]:,}) to ({high.betti[0]:,}, {high.betti[1]:,}), and its total valence from "
-        f"{low.total_valence:,} to {high.total_valence:,}."
+        f"true-label network goes from {low.betti[0]:,} connected components to {high.betti[0]:,}, "
+        f"and from {low.betti[1]:,} independent cycles to {high.betti[1]:,}. Its total valence goes "
+        f"from {low.total_valence:,} to {high.total_valence:,}."
     )
     yield figure(
         plots.topology(analysis.twins),

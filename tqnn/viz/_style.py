@@ -1,5 +1,6 @@
 """Colours, and figures that need no pyplot."""
 
+from fractions import Fraction
 from io import BytesIO
 from typing import Any
 
@@ -36,7 +37,7 @@ def spin_label(spin: float) -> str:
     >>> spin_label(1.5), spin_label(32.0)
     ('3/2', '32')
     """
-    return f"{2 * spin:g}/2" if spin % 1 == 0.5 and spin < 5 else f"{spin:.10g}"
+    return str(Fraction(spin)) if spin % 0.25 == 0 and spin < 5 else f"{spin:.10g}"
 
 
 def spin_axis(ax: Axes, ylabel: str) -> None:

@@ -14,7 +14,6 @@ from tqnn._checks import generator, integer
 from tqnn._progress import silence, stage
 from tqnn.contraction._backend import get_backend
 from tqnn.contraction._budget import make_budget
-from tqnn.generalization._training import train_mlp
 from tqnn.generalization._twins import Analysis, profile, recover
 from tqnn.io._atomic import check_writable, write_together
 from tqnn.io._dataset import Dataset, digits, read_idx_folder
@@ -62,8 +61,7 @@ def run_analysis(
     profiles = []
     for labels, y in (("true labels", train.y), ("shuffled labels", random.permutation(train.y))):
         with stage(labels):
-            model = train_mlp(train.X, y, widths, seed)
-            profiles.append(profile(labels, model, replace(train, y=y), test, seed, backend))
+            profiles.append(profile(labels, replace(train, y=y), test, widths, seed, backend))
     true, shuffled = profiles
     with stage(true.name):
         recovery = recover(true.q, test.X[0], seed, backend)
