@@ -36,6 +36,7 @@ class Calibration:
         return weights * self.half_range / self.scale[:, None]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # An overflow is reported below, by name.
 def calibrate(model: FeedForward, X: Floats) -> tuple[Calibration, ...]:
     """Calibrate every layer on the values that the classical model gives it on ``X``."""
     calibrations = []

@@ -21,7 +21,7 @@ def critical_spin(
     """The least half-integer spin at which one shot's class is the model's on 90% of ``X``.
 
     Agreement is measured on up to 8192 shots in all, or one for each row if that is more. Spins
-    are tried upward in steps of 19%, and the first step that succeeds is bisected to 1%. The
+    are tried upward in steps of 19%, and the first step that succeeds is bisected to 2%. The
     result is infinite if no spin up to 2**30 succeeds, as when the model's outputs tie.
     """
     q = quantize(model, X)
@@ -54,7 +54,7 @@ def critical_spin(
                 return math.inf
             failed, passed = passed, max(passed + 1, round(passed * 2**0.25))
             advance()
-        while passed - failed > max(1, passed // 100):
+        while passed - failed > max(1, passed // 50):
             middle = (failed + passed) // 2
             failed, passed = (failed, middle) if agrees(middle) else (middle, passed)
             advance()

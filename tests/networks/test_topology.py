@@ -1,0 +1,53 @@
+import math
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import tqnn
+from tests.support import random_model
+from tqnn.networks._topology import measure_topology
+
+
+@pytest.fixture
+def q():
+    return tqnn.quantize(*random_model((12, 5, 4, 2)), spin=16)
+
+
+def test_networkx_export_has_every_signed_spin(q):
+    graph = q.network.to_networkx()
+    rebuilt = [np.zeros_like(spins) for spins in q.spins]
+    for (depth, source), (following, target), link in graph.edges(data=True):
+        assert following == depth + 1 == graph.nodes[following, target]["layer"]
+        rebuilt[depth][target, source] = link["sign"] * link["spin"]
+    assert len(graph) == 23
+    assert all(map(np.array_equal, rebuilt, q.spins))
+
+
+@pytest.mark.parametrize("spin", [0.1, 0.3, 0.5, 1, 3, 16])
+def test_invariants_equal_networkx_and_the_persistence_diagram(q, spin):
+    graph, found = nx.Graph(q.at_spin(spin).network.to_networkx()), q.at_spin(spin).topology()
+    assert found.links == graph.number_of_edges()
+    assert found.betti == (nx.number_connected_components(graph), len(nx.cycle_basis(graph)))
+    assert found.total_valence == sum(degree for _, degree in graph.degree)
+    alive = [
+        np.sum((bars[:, 0] < spin) & (spin <= bars[:, 1])) for bars in q.topology().persistence
+    ]
+    assert tuple(alive) == found.betti
+
+
+def test_hilbert_space_of_one_neuron():
+    model = tqnn.FeedForward([[[2, 1, -1]]], [[0]])
+    found = tqnn.quantize(model, [[0, 0, 0], [1, 1, 1]], spin=1).topology()
+    # 1 x 1/2 x 1/2 = 0 + 1 + 1 + 2
+    assert found.log_link_dimension == pytest.approx(math.log(12))
+    assert found.log_dimension == pytest.approx(math.log(12 * 4))
+
+
+def test_loops_and_parallel_links_are_cycles():
+    ends = np.array([[0, 1], [1, 0], [1, 1]])
+    network = tqnn.SpinNetwork(tuple("abc"), ends, np.ones(3, int), np.zeros(3, bool), (3,))
+    found = measure_topology(network, np.array([2.0, 1.0, 0.5]))
+    assert found.betti == (2, 2)
+    assert found.persistence[0][:, 1].tolist() == [1, np.inf, np.inf]
+    assert found.persistence[1][:, 0].tolist() == [0.5, 2]
