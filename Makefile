@@ -22,11 +22,11 @@ examples: $(READY)
 	for script in examples/*.py; do $(BIN)/python $$script || exit 1; done
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks.distribution
-	$(BIN)/python -m benchmarks.sampling $(ARGS)
-	$(BIN)/python -m benchmarks.contraction
-	$(BIN)/python -m benchmarks.memory $(ARGS)
-	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python benchmarks/distribution.py
+	$(BIN)/python benchmarks/sampling.py $(ARGS)
+	$(BIN)/python benchmarks/contraction.py
+	$(BIN)/python benchmarks/memory.py $(ARGS)
+	$(BIN)/python benchmarks/gpu.py
 
 $(READY): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tqnn needs Python 3.11 or later: try make PYTHON=python3.11")'

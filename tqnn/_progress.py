@@ -34,7 +34,7 @@ def stage(name: str) -> Iterator[None]:
 
 @contextmanager
 def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """Yield ``advance(steps=1)``. A bar appears if the work is slow, and hides those nested in it."""
+    """Yield ``advance(steps=1)``. Slow work gets a bar, which hides those nested in it."""
     if _SILENT.get() or total == 1 or sys.stderr is None:
         yield lambda steps=1: None
         return

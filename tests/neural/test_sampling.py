@@ -44,7 +44,9 @@ def test_samples_follow_the_distribution(sizes, spin, activation, backend):
 
 def test_outputs_are_correlated_as_in_the_sum_over_histories():
     _, X = random_model((2, 1))
-    model = tqnn.FeedForward([[[1, -1], [0.5, 1]], [[1, 0.4], [-1, 0.3]]], [[0, -1], [0, 0]], "tanh")
+    model = tqnn.FeedForward(
+        [[[1, -1], [0.5, 1]], [[1, 0.4], [-1, 0.3]]], [[0, -1], [0, 0]], "tanh"
+    )
     values, chances = zip(*enumerated(model, X, 1.5, X[0]).items(), strict=True)
     expected = np.cov(np.transpose(values), aweights=chances, ddof=0)
     shots = tqnn.quantize(model, X, spin=1.5).sample(X[:1], 200_000)[:, 0]

@@ -39,11 +39,11 @@ def get_backend(name: str) -> Backend:
         raise ValueError(f"backend must be 'numpy' or 'cupy', not {name!r}")
     try:
         import cupy
-    except ImportError:
+    except ImportError as error:
         raise RuntimeError(
             "backend 'cupy' needs a GPU and CuPy, which could not be imported: "
             "pip install cupy-cuda12x (or cupy-cuda13x), or use backend 'numpy'"
-        ) from None
+        ) from error
     try:
         found, reason = cupy.is_available(), "no CUDA device"
     except RuntimeError as error:  # A missing or old driver raises, where a missing card does not.

@@ -15,8 +15,8 @@ from tqnn.contraction._planners import Planner, find_path, refine
 from tqnn.contraction._problem import Diagram, Problem
 from tqnn.contraction._schedule import Hypergraph, Path, Schedule, make_schedule
 
-# The interpreter's time for one step, in multiply-adds; it keeps slices few and large.
-_STEP_OVERHEAD = 10**5
+# Of the indices that could be sliced next, this many get a path of their own.
+_REORDERED = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,36 +75,41 @@ def plan(
 
 def plan_within(diagram: Diagram, budget: Budget, planner: Planner = "auto", seed: int = 0) -> Plan:
     """:func:`plan`, for callers that bring their own budget and advice."""
+    refuse_hopeless(diagram, budget)
     graph = Hypergraph.of(diagram)
-    whole = graph.without()
-    budget.check_cost(least_cost(whole), qualifier="at least")
-    path = find_path(whole, planner, seed)
+    path = find_path(graph.without(), planner, seed)
     schedule = make_schedule(graph, path)
     budget.check_cost(schedule.cost)
     budget.check_memory(graph.resident_bytes, "the tables and the result")
     while schedule.peak_bytes > budget.max_memory:
-        schedule = _slice_once(schedule, path, budget)
-        if planner in ("auto", "cotengra"):
-            refined = refine(graph.without(schedule.sliced), path, seed, most=16)
-            rival = make_schedule(graph, refined, schedule.sliced)
-            if _burden(rival, budget) < _burden(schedule, budget):
-                path, schedule = refined, rival
-        budget.check_cost(schedule.cost, qualifier="(once sliced to fit max_memory) at least")
+        schedule, path = _slice_once(schedule, path, budget, seed, planner in ("auto", "cotengra"))
+        budget.check_cost(schedule.cost, qualifier="(when sliced toward max_memory) about")
     return Plan(schedule)
 
 
-def _slice_once(schedule: Schedule, path: Path, budget: Budget) -> Schedule:
-    """Slice the index that frees the most memory for the least extra work."""
-    candidates = schedule.crowded or sorted(
-        {i for indices in schedule.graph.without(schedule.sliced).inputs for i in indices}
-    )
+def refuse_hopeless(diagram: Diagram, budget: Budget) -> None:
+    """Refuse, without a search, a network that no plan can bring within the budget."""
+    budget.check_cost(least_cost(Hypergraph.of(diagram).without()), qualifier="at least")
+
+
+def _slice_once(
+    schedule: Schedule, path: Path, budget: Budget, seed: int, may_reorder: bool
+) -> tuple[Schedule, Path]:
+    """Slice one more index: the one that frees the most memory for the least extra work."""
+    graph, room = schedule.graph, int(budget.max_memory) - schedule.graph.resident_bytes
+    candidates = schedule.crowded or sorted(set().union(*graph.without(schedule.sliced).inputs))
     if not candidates:
         budget.check_memory(schedule.peak_bytes, "even the smallest slice")
-    options = (make_schedule(schedule.graph, path, (*schedule.sliced, i)) for i in candidates)
-    return min(options, key=lambda option: _burden(option, budget))
 
+    def burden(option: tuple[Schedule, Path]) -> int:
+        return option[0].effort * max(option[0].working_bytes, room)
 
-def _burden(schedule: Schedule, budget: Budget) -> int:
-    room = int(budget.max_memory) - schedule.graph.resident_bytes
-    work = schedule.cost + _STEP_OVERHEAD * schedule.slices * (len(schedule.steps) + 1)
-    return work * max(schedule.working_bytes, room)
+    def by_effort(option: tuple[Schedule, Path]) -> int:
+        return option[0].effort
+
+    options = [(make_schedule(graph, path, (*schedule.sliced, i)), path) for i in candidates]
+    if may_reorder:
+        for option, _ in sorted(options, key=by_effort)[:_REORDERED]:
+            refined = refine(graph, path, seed, option.sliced)
+            options.append((make_schedule(graph, refined, option.sliced), refined))
+    return min(options, key=burden)

@@ -7,13 +7,15 @@ import cotengra
 import opt_einsum
 
 from tqnn.contraction._elimination import elimination_path
-from tqnn.contraction._schedule import Hypergraph, Path, make_schedule
+from tqnn.contraction._schedule import Hypergraph, Indices, Path, make_schedule
 
 Planner: TypeAlias = str | Sequence[Sequence[int]] | Callable[..., Sequence[Sequence[int]]]
 
 # Rough prices of searching, in the multiply-adds that could be done in the same time.
 _GREEDY_PRICE_PER_TENSOR = 4 * 10**6
-_REFINEMENT_PRICE = 4 * 10**8
+_REFINEMENT_PRICE = 10**8
+# No search brings a plan of this cost within reach.
+_HOPELESS = 10**30
 
 
 def find_path(graph: Hypergraph, planner: Planner, seed: int) -> Path:
@@ -38,23 +40,21 @@ def find_path(graph: Hypergraph, planner: Planner, seed: int) -> Path:
         return _from_linear(linear, count)
     if planner == "cotengra":
         return refine(graph, _random_greedy(graph, 32, seed), seed)
-    path = elimination_path(graph)
-    cost = make_schedule(graph, path).cost
-    repeats = min(cost // (_GREEDY_PRICE_PER_TENSOR * count), 64, 10_000 // count)
-    if repeats:
-        rival = _random_greedy(graph, repeats, seed)
-        if make_schedule(graph, rival).cost < cost:
-            path = rival
-    return refine(graph, path, seed)
+    paths = [elimination_path(graph)]
+    effort = make_schedule(graph, paths[0]).effort
+    if repeats := min(effort // (_GREEDY_PRICE_PER_TENSOR * count), 64, 10_000 // count):
+        paths.append(_random_greedy(graph, repeats, seed))
+    refined = (refine(graph, path, seed) for path in paths)
+    return min(refined, key=lambda path: make_schedule(graph, path).effort)
 
 
-def refine(graph: Hypergraph, path: Path, seed: int, *, most: int = 128) -> Path:
-    """Let cotengra re-solve up to ``most`` of the path's dearest subtrees."""
-    cost = make_schedule(graph, path).cost
-    rounds = min(cost // _REFINEMENT_PRICE, most)
-    if not rounds or len(path) < 2 or cost > 10**30:
+def refine(graph: Hypergraph, path: Path, seed: int, sliced: Indices = ()) -> Path:
+    """Let cotengra re-solve the path's dearest subtrees, as many as are worth the time."""
+    schedule = make_schedule(graph, path, sliced)
+    rounds = min(schedule.effort // _REFINEMENT_PRICE, 256)
+    if rounds < 1 or len(path) < 2 or schedule.cost > _HOPELESS:
         return path
-    tree = cotengra.ContractionTree.from_path(*_lettered(graph), ssa_path=path)
+    tree = cotengra.ContractionTree.from_path(*_lettered(graph.without(sliced)), ssa_path=path)
     tree.subtree_reconfigure_(maxiter=rounds, seed=seed, minimize="combo")
     return tuple(tree.get_ssa_path())
 

@@ -21,7 +21,7 @@ class Diagram:
 
     inputs: Sequence[Sequence[Hashable]]
     output: Sequence[Hashable]
-    sizes: Mapping[Hashable, int]
+    sizes: Mapping[Any, int]
     is_complex: bool = False
 
     def __post_init__(self) -> None:

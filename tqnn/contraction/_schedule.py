@@ -19,6 +19,9 @@ Path: TypeAlias = tuple[tuple[int, int], ...]
 
 # Per open entry of a tensor: its exponent, and the temporaries that find or align it.
 _EXPONENT_BYTES = 48
+# What writing one entry, and interpreting one step, take in the time of multiply-adds.
+_ENTRY_EFFORT = 64
+_STEP_EFFORT = 10**6
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Schedule:
     """Each input's indices, once those that no other tensor has are summed."""
     steps: tuple[Step, ...]
     cost: int
+    effort: int
+    """The running time, in multiply-adds: the cost, and the time lost in memory and in Python."""
     working_bytes: int
     crowded: Indices
     """The indices of the tensors in use when memory peaks."""
@@ -134,7 +139,10 @@ def make_schedule(graph: Hypergraph, path: Path, sliced: Indices = ()) -> Schedu
         tensors.append(result)
         held.append(footprint(result))
         loading.append(footprint(result))
-    cost *= graph.size(sliced)
+    slices = graph.size(sliced)
+    cost *= slices
+    effort = cost + slices * sum(_STEP_EFFORT + _ENTRY_EFFORT * piece.size(t) for t in tensors)
+    crowded = tuple(sorted(peak[1]))
     return Schedule(
-        graph, sliced, piece.output, leaves, tuple(steps), cost, peak[0], tuple(sorted(peak[1]))
+        graph, sliced, piece.output, leaves, tuple(steps), cost, effort, peak[0], crowded
     )

@@ -22,7 +22,7 @@ _INTERRUPTED = "Training interrupted by user"
 def train_mlp(
     X: Floats, y: NDArray[Any], hidden: tuple[int, ...], seed: int
 ) -> tuple[MLPClassifier, int]:
-    """A ReLU network and its epochs: Adam, with no regulariser, until it fits or updates run out."""
+    """A ReLU network and its epochs: Adam, unregularised, until it fits or updates run out."""
     batch, random = min(_BATCH, len(X)), np.random.default_rng(seed)
     model = MLPClassifier(
         hidden,

@@ -1,5 +1,6 @@
 """The exact distribution of one output, for one input or a batch."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,10 +14,12 @@ from tqnn._types import Floats, Ints
 from tqnn.contraction import contract
 from tqnn.contraction._backend import get_backend
 from tqnn.contraction._budget import Budget
-from tqnn.contraction._plan import plan_within
+from tqnn.contraction._plan import plan_within, refuse_hopeless
 from tqnn.neural._fourier_network import FourierNetwork
 from tqnn.neural._layer import SpinLayer
 from tqnn.neural._shallow import contract_shallow
+
+_PREVIEW_WIDTH = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +75,7 @@ def _shallow_rows(
     tolerance: float,
     budget: Budget,
     executor: Executor | None,
-) -> Any:
+) -> Iterator[tuple[int, Floats]]:
     one = partial(contract_shallow, layers, tolerance=tolerance)
     if executor:
         return executor.map(partial(one, budget=budget, threads=1), rows)
@@ -86,7 +89,9 @@ def _shallow_rows(
 def _contract(
     network: FourierNetwork, backend: str, executor: Executor | None, budget: Budget
 ) -> tuple[int, Floats]:
-    plan = plan_within(network.diagram, budget)
+    # A part costs no more than the whole, and is priced without listing a million links.
+    refuse_hopeless(network.diagram(_PREVIEW_WIDTH), budget)
+    plan = plan_within(network.diagram(), budget)
     problem = network.build(get_backend(backend).xp)
     result = contract(problem, plan=plan, backend=backend, executor=executor)
     return network.counts.start, result.mantissa.real * np.exp2(result.exponent)

@@ -78,13 +78,13 @@ class FourierNetwork:
         """The output's counts that the open index runs over."""
         return self._neurons[-1][0].counts
 
-    @property
-    def diagram(self) -> Diagram:
+    def diagram(self, width: int | None = None) -> Diagram:
+        """Indices and sizes; with a ``width``, those of each layer's first neurons only."""
         inputs: list[tuple[str, ...]] = []
         sizes = {}
-        for depth, neuron, two_spins in self._walk():
+        for depth, neuron, two_spins in self._walk(width):
             inputs.append((neuron.t, neuron.m))
-            sources = np.flatnonzero(two_spins) if depth else ()
+            sources = np.flatnonzero(two_spins[:width]) if depth else ()
             inputs += [(self._neurons[depth - 1][b].m, neuron.t) for b in sources] or [(neuron.t,)]
             sizes[neuron.t], sizes[neuron.m] = len(neuron.frequencies), len(neuron.counts)
         return Diagram(inputs, [self._neurons[-1][0].m], sizes, is_complex=True)
@@ -108,12 +108,14 @@ class FourierNetwork:
                 u = xp.asarray(np.sign(two_spins[sources]) * (2 * self._input_chances[sources] - 1))
                 powers = xp.asarray(np.abs(two_spins[sources, None]))
                 arrays.append(_links(xp, u, powers, half).prod(axis=0))
-        diagram = self.diagram
+        diagram = self.diagram()
         return Problem(arrays, diagram.inputs, diagram.output)
 
-    def _walk(self) -> Iterator[tuple[int, _Neuron, Ints]]:
+    def _walk(self, width: int | None = None) -> Iterator[tuple[int, _Neuron, Ints]]:
         for depth, layer in enumerate(self._layers):
-            for neuron, two_spins in zip(self._neurons[depth], layer.two_spins, strict=True):
+            for neuron, two_spins in zip(
+                self._neurons[depth][:width], layer.two_spins, strict=False
+            ):
                 yield depth, neuron, two_spins
 
     def _chances(self, depth: int, index: int) -> Floats:

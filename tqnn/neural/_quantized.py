@@ -66,7 +66,7 @@ class QuantizedModel:
 
     @cached_property
     def network(self) -> SpinNetwork:
-        """The graph and its spins. Node ``(0, i)`` is input i; ``(l + 1, i)`` is ``neuron(l, i)``."""
+        """Graph and spins. Node ``(0, i)`` is input i, and ``(l + 1, i)`` is ``neuron(l, i)``."""
         firsts = np.cumsum((0, *self._sizes))
         ends = [
             np.argwhere(layer.two_spins)[:, ::-1] + firsts[depth : depth + 2]
@@ -141,7 +141,7 @@ class QuantizedModel:
         chain = feeding(self._layers, position(output, "output", self._sizes[-1]))
         network = FourierNetwork(*chain, row, tolerance=0.0)
         advice = "Use distribution(), which does not build them, or sample()."
-        size = Hypergraph.of(network.diagram).resident_bytes
+        size = Hypergraph.of(network.diagram()).resident_bytes
         make_budget(max_memory=max_memory, advice=advice).check_memory(size, "the dense tensors")
         return network.build(np).to_quimb()
 

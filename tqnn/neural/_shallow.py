@@ -6,9 +6,8 @@ matrix is ever stored.
 """
 
 import math
-from bisect import bisect_left
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, next_fast_len
@@ -18,7 +17,8 @@ from tqnn._progress import progress
 from tqnn._types import Floats, Ints
 from tqnn.contraction._budget import Budget
 from tqnn.neural._layer import SpinLayer
-from tqnn.neural._spectra import layer_spectra, log_moment, mixture_spectrum, pack_mixtures
+from tqnn.neural._mixture_bounds import count_bounds, frequency_count
+from tqnn.neural._spectra import layer_spectra, mixture_spectrum, pack_mixtures
 from tqnn.neural._windows import Windows, error_share, find_windows, log_odds
 
 # Less work than this, in multiply-adds, is done before threads would have started.
@@ -28,46 +28,13 @@ _TASK_COST = 2e8
 _KEPT_BYTES, _PASSING_BYTES = 32, 64
 
 
-@dataclass(frozen=True, eq=False)
-class _Mixtures:
-    """The hidden layer as the output sees it, in the layout of the compiled kernels."""
+class _Mixtures(NamedTuple):
+    """The hidden layer as the output sees it, in the order that the compiled kernels take."""
 
     weights: Floats
     chances: Floats
     edges: Ints
     powers: Ints
-
-    def window(self, share: float) -> range:
-        """The output's counts, by Chernoff's bound on its true moment generating function."""
-        most = int(self.powers.sum())
-        if not share:
-            return range(most + 1)
-        means = np.add.reduceat(self.weights * self.chances, self.edges[:-1])
-        squares = np.add.reduceat(self.weights * self.chances**2, self.edges[:-1])
-        variance = self.powers @ (means - squares + self.powers * (squares - means**2))
-        odds = log_odds(share)
-
-        def bound(rate: float) -> float:
-            tilt = math.expm1(rate)
-            return (
-                log_moment(self.weights, self.chances, self.edges, self.powers, tilt, 0.0) + odds
-            ) / rate
-
-        # Every rate gives a valid bound. The first is best for a Gaussian, the others for tails.
-        rates = [math.sqrt(2 * odds / max(variance, 4.0)) / 3**i for i in range(3)]
-        low, high = max(bound(-rate) for rate in rates), min(bound(rate) for rate in rates)
-        return range(max(math.floor(low), 0), min(math.ceil(high), most) + 1)
-
-    def frequency_count(self, period: int, share: float) -> int:
-        """How many angles to keep: E |link| bounds the spectrum, and falls steadily with t."""
-        allowed = -log_odds(share) - 0.5 * math.log(period)
-        halves = self.powers // 2
-
-        def negligible(k: int) -> bool:
-            fall = -4 * math.sin(math.pi * k / period) ** 2
-            return log_moment(self.weights, self.chances, self.edges, halves, 0.0, fall) < allowed
-
-        return bisect_left(range(period // 2 + 1), True, lo=1, key=negligible)
 
 
 def contract_shallow(
@@ -123,22 +90,15 @@ def _couple(
     mixtures: _Mixtures, share: float, budget: Budget, spent: float, threads: int
 ) -> tuple[int, Floats]:
     """The output's window and probabilities."""
-    window = mixtures.window(share)
+    low, high = count_bounds(*mixtures, log_odds(share))
+    window = range(low, high + 1)
     period = next_fast_len(len(window), real=True)
-    count = mixtures.frequency_count(period, share)
+    count = frequency_count(*mixtures, log_odds(share), period)
     steps = np.log2(mixtures.powers).astype(np.int64) + _multiplications(mixtures.powers)
     cost = float(count * (np.diff(mixtures.edges) @ (steps + 1.0)))
     budget.check_cost(spent + cost)
     budget.check_memory(2 * mixtures.weights.nbytes + 32 * period, "the output's distribution")
-    spectrum = partial(
-        mixture_spectrum,
-        mixtures.weights,
-        mixtures.chances,
-        mixtures.edges,
-        mixtures.powers,
-        window.start,
-        period,
-    )
+    spectrum = partial(mixture_spectrum, *mixtures, window.start, period)
     pieces = threads * math.ceil(cost / threads / _TASK_COST) if cost > _WORTH_THREADS else 1
     tasks = np.array_split(np.arange(count), min(pieces, count))
     parts = []

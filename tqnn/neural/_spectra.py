@@ -101,49 +101,6 @@ def pack_mixtures(
 
 
 @compiled
-def _log_mean_power(weights: Floats, bases: Floats, n: int, scratch: Floats) -> float:
-    """An upper bound on ln sum(weights * bases**n), tight unless it underflows. Spoils bases."""
-    top = 1e-300
-    for i in range(len(weights)):
-        top = max(top, bases[i])
-    for i in range(len(weights)):
-        bases[i] /= top
-        scratch[i] = weights[i]
-    left = n
-    while left:
-        if left & 1:
-            for i in range(len(weights)):
-                scratch[i] *= bases[i]
-        left >>= 1
-        for i in range(len(weights)):
-            # The floor keeps the bound, and keeps out subnormal numbers, which are slow.
-            bases[i] = max(bases[i] * bases[i], 1e-100)
-            scratch[i] = max(scratch[i], 1e-100)
-    total = 0.0
-    for i in range(len(weights)):
-        total += scratch[i]
-    return n * math.log(top) + math.log(total)
-
-
-@compiled
-def log_moment(
-    weights: Floats, chances: Floats, edges: Ints, powers: Ints, linear: float, mixed: float
-) -> float:
-    """Bounds sum_a ln E (1 + linear p + mixed p (1 - p))^powers[a] from above."""
-    longest = 0
-    for a in range(len(powers)):
-        longest = max(longest, edges[a + 1] - edges[a])
-    bases, scratch = np.empty(longest), np.empty(longest)
-    total = 0.0
-    for a in range(len(powers)):
-        p = chances[edges[a] : edges[a + 1]]
-        for i in range(len(p)):
-            bases[i] = 1 + p[i] * (linear + mixed * (1 - p[i]))
-        total += _log_mean_power(weights[edges[a] : edges[a + 1]], bases, powers[a], scratch)
-    return total
-
-
-@compiled
 def mixture_spectrum(
     weights: Floats,
     chances: Floats,

@@ -11,7 +11,7 @@ from tqnn.contraction._budget import make_budget
 from tqnn.neural._quantized import QuantizedModel, check_quantized
 from tqnn.neural._sampling import sample_layers
 
-# Probes sit at u = +-1/2. At the ends of the range a link is certain and there is no noise to study.
+# Probes sit at u = +-1/2. At the ends of its range a link is certain, and there is no noise.
 _LEAN = 0.5
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tqnn._checks import integer, real_array
+from tqnn._checks import feature_array, integer
 from tqnn._progress import progress
 from tqnn._types import Floats
 from tqnn.neural._feedforward import decide
@@ -49,7 +49,8 @@ def spin_sweep(
 
     ``y`` has the labels of a scikit-learn classifier, or the class numbers of a ``FeedForward``.
     """
-    source, rows = check_quantized(q)._source, real_array(X, "X")
+    source = check_quantized(q)._source
+    rows = feature_array(X, "X", source.model.sizes[0])
     shots, spins = integer(shots, "shots", least=2), [check_spin(spin) for spin in spins]
     if not (spins and rows.size):
         raise ValueError("a sweep needs at least one spin and one row of X")

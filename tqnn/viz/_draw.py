@@ -29,7 +29,7 @@ def draw(
     network = net_or_q.network if isinstance(net_or_q, QuantizedModel) else net_or_q
     if not isinstance(network, SpinNetwork):
         raise TypeError(
-            f"draw takes a SpinNetwork or the result of tqnn.quantize, not a {type(network).__name__}"
+            f"draw takes a SpinNetwork or a QuantizedModel, not a {type(network).__name__}"
         )
     max_links = integer(max_links, "max_links", least=1)
     if ax is None:
@@ -65,7 +65,7 @@ def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -
     linked = np.isin(np.arange(len(places)), network._ends)
     areas = np.clip(220 / np.array(sizes), 1.2, 8)[depths] ** 2
     colours = np.where(linked, INK, FAINT).tolist()
-    ax.scatter(*places.T, s=areas, c=colours, linewidths=0, zorder=3)
+    ax.scatter(places[:, 0], places[:, 1], s=areas, c=colours, linewidths=0, zorder=3)
 
     _label_axes(ax, sizes, np.bincount(gaps, minlength=len(chosen)), max_links)
     keys = [Line2D([], [], color=POSITIVE, label="+"), Line2D([], [], color=NEGATIVE, label="$-$")]

@@ -40,7 +40,7 @@ def summary(analysis: Analysis) -> list[list[str]]:
         "cycles at J*": at_critical(lambda t: t.betti[1]),
         "ln(dimension) at J*": at_critical(lambda t: t.log_dimension),
         f"weight error at J = {top}": lambda m: f"{m.sweep.weight_error[-1]:.1e}",
-        f"one-shot agreement at J = {top}": lambda m: f"{np.take(m.sweep.agreement, -1):.4f}",
+        f"one-shot agreement at J = {top}": lambda m: f"{np.asarray(m.sweep.agreement)[-1]:.4f}",
     }
     return [[name, *map(cell, analysis.twins)] for name, cell in rows.items()]
 
@@ -50,11 +50,12 @@ def _opening(analysis: Analysis) -> Iterator[str]:
     yield paragraph(
         f"Two ReLU networks started from the same weights and saw the same {analysis.train_rows:,} "
         f"inputs: one with the true labels, for {true.epochs:,} epochs, and its twin with the "
-        f"labels shuffled, for {shuffled.epochs:,}. Both were tested on {analysis.test_rows:,} other "
-        f"inputs with their true labels (seed {analysis.seed}). Each weight then became a spin of "
-        "at most J, each input a coherent state, and each neuron an intertwiner whose total "
-        "projection is measured. That weights are spins is the idea of Marcianò and others "
-        "(arXiv:2007.00142, arXiv:2210.13741); the hidden layers and the critical spin are tqnn's own."
+        f"labels shuffled, for {shuffled.epochs:,}. Both were tested on {analysis.test_rows:,} "
+        f"other inputs with their true labels (seed {analysis.seed}). Each weight then became a "
+        "spin of at most J, each input a coherent state, and each neuron an intertwiner whose "
+        "total projection is measured. That weights are spins is the idea of Marcianò and others "
+        "(arXiv:2007.00142, arXiv:2210.13741); the construction of the layers and the critical "
+        "spin are tqnn's own."
     )
     yield table(summary(analysis))
 
@@ -105,7 +106,7 @@ def _output(analysis: Analysis) -> Iterator[str]:
     yield figure(
         plots.densities(narrowing),
         "The distribution of one output at several spins",
-        f"The darker the curve, the larger the spin; the dashed line is the trained model. {method}",
+        f"A darker curve is a larger spin, and the dashed line is the trained model. {method}",
     )
 
 
@@ -123,7 +124,7 @@ def _limit(analysis: Analysis) -> Iterator[str]:
     yield figure(
         plots.weights(true, recovery),
         "Weight error against spin",
-        "Left: lower is closer to the trained weights. Right: measured weights of the first neuron, "
+        "Left: lower is closer to the trained weights. Right: the first neuron's measured weights, "
         "with bars of two standard errors; a perfect measurement would lie on the grey line.",
     )
     clipped = ", ".join(f"{share:.3%}" for share in true.clipped)
@@ -146,10 +147,10 @@ def _topology(analysis: Analysis) -> Iterator[str]:
     low, high = true.topologies[0], true.topologies[-1]
     yield heading("Topology against spin")
     yield paragraph(
-        f"From J = {spin_label(true.sweep.spins[0])} to J = {spin_label(true.sweep.spins[-1])}, the "
-        f"true-label network goes from {low.betti[0]:,} connected components to {high.betti[0]:,}, "
-        f"and from {low.betti[1]:,} independent cycles to {high.betti[1]:,}. Its total valence goes "
-        f"from {low.total_valence:,} to {high.total_valence:,}."
+        f"From J = {spin_label(true.sweep.spins[0])} to J = {spin_label(true.sweep.spins[-1])}, "
+        f"the true-label network goes from {low.betti[0]:,} components to {high.betti[0]:,}, "
+        f"and from {low.betti[1]:,} independent cycles to {high.betti[1]:,}. Its total valence "
+        f"goes from {low.total_valence:,} to {high.total_valence:,}."
     )
     yield figure(
         plots.topology(analysis.twins),
@@ -165,22 +166,20 @@ def _twins(analysis: Analysis) -> Iterator[str]:
     true, shuffled = analysis.twins
     order = (shuffled.gap - true.gap) * (shuffled.critical_spin - true.critical_spin)
     verdict = "is" if order > 0 else "is not"
-    memory = (
-        ""
-        if shuffled.train_accuracy > 0.99
-        else (
-            f" The twin fits only {shuffled.train_accuracy:.1%} of its shuffled labels, which keeps its "
-            "gap small; a wider network can memorise more."
+    memory = ""
+    if shuffled.train_accuracy < 0.95:
+        memory = (
+            f" The twin fits only {shuffled.train_accuracy:.1%} of its shuffled labels, which "
+            "limits its gap; a wider network can memorise more."
         )
-    )
     yield heading("Does topology tell the twins apart?")
     yield paragraph(
         f"The critical spin J* is the least at which one shot agrees with the trained model on "
         f"{AGREEMENT:.0%} of the training inputs. It is {true.critical_spin:g} with true labels, "
-        f"where the gap is {true.gap:.3f}, and {shuffled.critical_spin:g} with shuffled labels, where "
-        f"the gap is {shuffled.gap:.3f}. So here the network with the larger gap {verdict} the one "
-        f"with the larger critical spin.{memory} One pair of networks is an illustration, and no "
-        "test of the conjecture that topology explains generalization."
+        f"where the gap is {true.gap:.3f}, and {shuffled.critical_spin:g} with shuffled labels, "
+        f"where it is {shuffled.gap:.3f}. So here the network with the larger gap {verdict} the "
+        f"one with the larger critical spin.{memory} One pair of networks is an illustration, "
+        "and no test of the conjecture that topology explains generalization."
     )
     yield figure(
         plots.comparison(analysis.twins),

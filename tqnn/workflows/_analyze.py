@@ -22,7 +22,7 @@ from tqnn.workflows._results import results
 
 _FILES = ("results.json", "index.html")
 _HELD_OUT = 0.25
-# Measured: the topologies at all spins and the results dominate a wide network's memory.
+# A generous allowance: both twins keep a persistence diagram at every spin, and write one out.
 _BYTES_PER_WEIGHT = 1500
 
 

@@ -1,0 +1,61 @@
+"""Models, data and timing that the benchmarks share."""
+
+import argparse
+import itertools
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+from opt_einsum import get_symbol
+
+import tqnn
+from tqnn._progress import silence
+from tqnn._types import Floats
+from tqnn.contraction import Problem
+from tqnn.generalization._training import train_mlp
+from tqnn.io._dataset import read_idx_folder
+
+
+def random_model(sizes: Sequence[int], activation: str) -> tuple[tqnn.FeedForward, Floats]:
+    """Gaussian weights, and uniform inputs, on which no input link is certain."""
+    random = np.random.default_rng(0)
+    weights = [random.normal(size=(b, a)) / a**0.5 for a, b in itertools.pairwise(sizes)]
+    biases = [0.2 * random.normal(size=b) for b in sizes[1:]]
+    inputs = random.uniform(-1, 1, (1000, sizes[0]))
+    return tqnn.FeedForward(weights, biases, activation), inputs
+
+
+def chosen_model(sizes: Sequence[int], description: str | None) -> tuple[object, Floats]:
+    """A ReLU model trained on the first 10,000 images of ``--data``, or else a random one."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, metavar="DIR", help="a folder of MNIST's IDX files")
+    folder = parser.parse_args().data
+    print(
+        "-".join(map(str, sizes)), f"trained on {folder.name}" if folder else "with random weights"
+    )
+    if folder is None:
+        return random_model(sizes, "relu")
+    train, _ = read_idx_folder(folder)
+    X = train.X[:10_000] / 255
+    return train_mlp(X, train.y[:10_000], tuple(sizes[1:-1]), seed=0)[0], X
+
+
+def lattice(side: int, bond: int) -> Problem:
+    """A closed square lattice of positive tensors."""
+    random, graph = np.random.default_rng(0), nx.grid_2d_graph(side, side)
+    letters = {frozenset(edge): get_symbol(i) for i, edge in enumerate(graph.edges)}
+    inputs = [[letters[frozenset(edge)] for edge in graph.edges(node)] for node in graph]
+    return Problem([random.uniform(size=[bond] * len(labels)) for labels in inputs], inputs)
+
+
+def race(*rivals: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The best time of each. They take turns, so that a busy machine slows them alike."""
+    best = [float("inf")] * len(rivals)
+    with silence():
+        for _, (place, rival) in itertools.product(range(rounds), enumerate(rivals)):
+            start = time.perf_counter()
+            rival()
+            best[place] = min(best[place], time.perf_counter() - start)
+    return best

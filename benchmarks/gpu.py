@@ -1,0 +1,72 @@
+"""Each device path, checked against the CPU and timed beside it. Skips where there is no GPU."""
+
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from _common import lattice, race, random_model
+
+import tqnn
+from tqnn._types import Floats
+from tqnn.contraction import contract, plan
+from tqnn.contraction._backend import get_backend
+
+
+def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats], float]]:
+    """A name, a function of the backend, and how far two backends may differ. Full size is 8."""
+    problem = lattice(size, size)
+    chosen = plan(problem, max_memory=2**33)
+    yield (
+        "square lattice",
+        lambda backend: contract(problem, plan=chosen, backend=backend).log_abs,
+        1e-10,
+    )
+
+    model, inputs = random_model((8, 6, size // 2, 1), "tanh")
+    deep = tqnn.quantize(model, inputs, spin=size)
+    yield (
+        "two hidden layers",
+        lambda backend: deep.distribution(inputs[0], backend=backend).probabilities,
+        1e-10,
+    )
+
+    model, X = random_model([*(n * size**2 // 64 for n in (784, 256, 128)), 10], "relu")
+    q, rows = tqnn.quantize(model, X), X[:10]
+    spread = q.sample(rows, 200, seed=1).std(axis=0)
+
+    def means(method: str, shots: int, backend: str) -> Floats:
+        """In units of the standard error of the difference between two such means."""
+        found = q.sample(rows, shots, method=method, backend=backend).mean(axis=0)
+        return found / (spread * (2 / shots) ** 0.5)
+
+    yield "exact sampling", partial(means, "exact", 125 * size), 5.0
+    yield "semiclassical sampling", partial(means, "semiclassical", 1250 * size), 5.0
+
+
+def compare(size: int) -> bool:
+    """Print a row for each case, and say whether all of them agree."""
+    agree = True
+    for name, run, allowed in cases(size):
+        difference = float(np.max(abs(run("numpy") - run("cupy"))))
+        # Every result comes back to the host, so the device has finished when the clock stops.
+        cpu, gpu = race(partial(run, "numpy"), partial(run, "cupy"), rounds=3)
+        verdict = "ok" if difference <= allowed else "WRONG"
+        agree &= difference <= allowed
+        times = f"CPU {cpu:7.3f} s  GPU {gpu:7.3f} s  {cpu / gpu:6.1f} times"
+        print(f"{name:24} {times}  difference {difference:.1e} {verdict}")
+    return agree
+
+
+def main() -> int:
+    try:
+        cupy = get_backend("cupy").xp
+    except RuntimeError as error:
+        print(f"skipped: {error}")
+        return 0
+    print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), "with CuPy", cupy.__version__)
+    return 0 if compare(8) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

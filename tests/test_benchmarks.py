@@ -1,0 +1,12 @@
+import gpu
+
+
+def test_the_gpu_benchmark_runs_and_agrees_at_a_small_size(stand_in, capsys):
+    assert gpu.compare(2)
+    assert capsys.readouterr().out.count(" ok\n") == 4
+
+
+def test_the_gpu_benchmark_skips_with_the_reason(stand_in, capsys):
+    stand_in.is_available = lambda: False
+    assert gpu.main() == 0
+    assert "skipped: backend 'cupy' needs a GPU" in capsys.readouterr().out
