@@ -95,11 +95,13 @@ def _label_axes(ax: Axes, sizes: tuple[int, ...], links: Ints, max_links: int) -
     names = [
         f"{n} {kind.removesuffix('s' * (n == 1))}" for n, kind in zip(sizes, kinds, strict=True)
     ]
-    ax.set_xticks(range(len(sizes)), names, fontsize=9)
+    # A deep network's labels shrink to the room that one layer has, in points.
+    font = min(8.0, 72 * ax.bbox.width / ax.figure.dpi / (len(sizes) - 0.5) / 6.5)
+    ax.set_xticks(range(len(sizes)), names, fontsize=1.1 * font)
     for gap, count in enumerate(links):
         text = f"{count:,} link{'s' * int(count != 1)}"
         text += f"\n({max_links:,} drawn)" * int(count > max_links)
-        ax.text(gap + 0.5, 1.01, text, ha="center", va="top", fontsize=8)
+        ax.text(gap + 0.5, 1.01, text, ha="center", va="top", fontsize=font)
     ax.set(xlim=(-0.12, len(sizes) - 0.88), ylim=(1.08, -0.07), xlabel="layer", ylabel="neuron")
     ax.set_yticks([0, 1], ["first", "last"], fontsize=8)
     ax.tick_params(length=0)

@@ -48,7 +48,7 @@ def summary(analysis: Analysis) -> list[list[str]]:
 def _opening(analysis: Analysis) -> Iterator[str]:
     true, shuffled = analysis.twins
     yield paragraph(
-        f"Two ReLU networks started from the same weights and saw the same {analysis.train_rows:,} "
+        f"Two networks started from the same weights and saw the same {analysis.train_rows:,} "
         f"inputs: one with the true labels, for {true.epochs:,} epochs, and its twin with the "
         f"labels shuffled, for {shuffled.epochs:,}. Both were tested on {analysis.test_rows:,} "
         f"other inputs with their true labels (seed {analysis.seed}). Each weight then became a "
