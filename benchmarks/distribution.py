@@ -17,18 +17,19 @@ def main() -> None:
         return q.tensor_network(X[0]).contract(output_inds=opened, optimize=path).data
 
     difference = abs(q.distribution(X[0]).probabilities - dense()).max()
-    ours, peer, contracting, batch = race(
+    ours, peer, contracting, batch, loop = race(
         lambda: q.distribution(X[0]),
         dense,
         lambda: network.contract(output_inds=opened, optimize=path),
         lambda: q.distribution(X[:200]),
+        lambda: [q.distribution(x) for x in X[:200]],
     )
     print("64-32-1 tanh at spin 32")
     print(
         f"  dense network   {peer * 1e3:8.1f} ms, of which contracting {contracting * 1e3:.1f} ms"
     )
     print(f"  distribution    {ours * 1e3:8.1f} ms, {peer / ours:.0f} times faster")
-    print(f"  in a batch      {batch / 200 * 1e3:8.1f} ms for each input")
+    print(f"  a batch of 200  {batch * 1e3:8.1f} ms, {loop / batch:.1f} times faster than a loop")
     print(f"  largest difference {difference:.1e}")
 
 

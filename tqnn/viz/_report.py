@@ -127,7 +127,7 @@ def _limit(analysis: Analysis) -> Iterator[str]:
         "Left: lower is closer to the trained weights. Right: the first neuron's measured weights, "
         "with bars of two standard errors; a perfect measurement would lie on the grey line.",
     )
-    clipped = ", ".join(f"{share:.3%}" for share in true.clipped)
+    clipped = ", ".join(f"{100 * share:.2g}%" for share in true.clipped)
     yield paragraph(
         f"From J = {ASYMPTOTIC_SPIN} up, the true-label network's spread falls with exponent "
         f"{true.spread_exponent:.3f}; theory gives -1/2. Test values outside the range seen in "
@@ -166,6 +166,7 @@ def _twins(analysis: Analysis) -> Iterator[str]:
     true, shuffled = analysis.twins
     order = (shuffled.gap - true.gap) * (shuffled.critical_spin - true.critical_spin)
     verdict = "is" if order > 0 else "is not"
+    cycles = [model.q.at_spin(_DRAWN_SPINS[-1]).topology().betti[1] for model in analysis.twins]
     memory = ""
     if shuffled.train_accuracy < 0.95:
         memory = (
@@ -178,8 +179,10 @@ def _twins(analysis: Analysis) -> Iterator[str]:
         f"{AGREEMENT:.0%} of the training inputs. It is {true.critical_spin:g} with true labels, "
         f"where the gap is {true.gap:.3f}, and {shuffled.critical_spin:g} with shuffled labels, "
         f"where it is {shuffled.gap:.3f}. So here the network with the larger gap {verdict} the "
-        f"one with the larger critical spin.{memory} One pair of networks is an illustration, "
-        "and no test of the conjecture that topology explains generalization."
+        f"one with the larger critical spin.{memory} At a common spin, "
+        f"J = {spin_label(_DRAWN_SPINS[-1])}, the two have {cycles[0]:,} and {cycles[1]:,} cycles. "
+        "One pair of networks is an illustration, and no test of the conjecture that topology "
+        "explains generalization."
     )
     yield figure(
         plots.comparison(analysis.twins),
