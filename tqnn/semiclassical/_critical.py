@@ -20,8 +20,8 @@ def critical_spin(
 ) -> float:
     """The least half-integer spin at which one shot's class is the model's on 90% of ``X``.
 
-    Agreement is measured on up to 8192 shots in all, or one for each row if that is more. Spins
-    are tried upward in steps of 19%, and the first step that succeeds is bisected to 2%. The
+    Agreement is measured on at least 8192 shots that cover every row, or fewer once it is beyond
+    doubt. Spins are tried upward in steps of 19%, and the first success is bisected to 2%. The
     result is infinite if no spin up to 2**30 succeeds, as when the model's outputs tie.
     """
     q = quantize(model, X)
