@@ -86,6 +86,7 @@ def test_degenerate_models_and_data_give_the_classical_value():
     for model, X in (
         (zero, [[0, 1], [1, 0]]),
         (faint, [[3, 0], [3, 1]]),
+        (faint, [[0, 0], [5e-324, 1]]),
         random_model((2, 3, 1), rows=1),
     ):
         q = tqnn.quantize(model, X, spin=2**12)

@@ -43,11 +43,12 @@ def calibrate(model: FeedForward, X: Floats) -> tuple[Calibration, ...]:
     can_vary = np.ones(model.sizes[0], dtype=np.bool_)
     activations = (*model.activation, "identity")
     for index, values in zip(range(len(activations)), layer_values(model, X), strict=False):
-        weights, low, high = model.weights[index], values.min(axis=0), values.max(axis=0)
-        if not np.isfinite(high - low).all():
+        weights, low = model.weights[index], values.min(axis=0)
+        half_range = (values.max(axis=0) - low) / 2
+        if not np.isfinite(half_range).all():
             raise ValueError(f"the inputs of layer {index} overflow on X: rescale the data")
-        varies = can_vary & (high > low)
-        half_range, scale = _units(weights, (high - low) / 2, varies)
+        varies = can_vary & (half_range > 0)
+        half_range, scale = _units(weights, half_range, varies)
         calibrations.append(
             Calibration(low, half_range, scale, weights, model.biases[index], activations[index])
         )
