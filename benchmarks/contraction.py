@@ -14,7 +14,7 @@ def main() -> None:
     for side, bond in ((8, 2), (16, 2), (8, 6)):
         problem = lattice(side, bond)
         chosen = plan(problem)
-        path = [(step.left, step.right) for step in chosen._schedule.steps]
+        path = chosen._schedule.path
         tree = cotengra.ContractionTree.from_path(
             problem.inputs, (), problem.diagram.sizes, ssa_path=path
         )

@@ -29,7 +29,7 @@ def test_cost_equals_cotengras_count():
         diagram.inputs,
         (),
         diagram.sizes,
-        ssa_path=[(s.left, s.right) for s in plan(diagram)._schedule.steps],
+        ssa_path=plan(diagram)._schedule.path,
     )
     assert plan(diagram).cost == tree.contraction_cost()
 

@@ -13,7 +13,7 @@ from tqnn.contraction._budget import (
 from tqnn.contraction._elimination import least_cost
 from tqnn.contraction._planners import Planner, find_path, refine
 from tqnn.contraction._problem import Diagram, Problem
-from tqnn.contraction._schedule import Hypergraph, Path, Schedule, make_schedule
+from tqnn.contraction._schedule import Hypergraph, Schedule, make_schedule
 
 # Of the indices that could be sliced next, this many get a path of their own.
 _REORDERED = 3
@@ -82,7 +82,7 @@ def plan_within(diagram: Diagram, budget: Budget, planner: Planner = "auto", see
     budget.check_cost(schedule.cost)
     budget.check_memory(graph.resident_bytes, "the tables and the result")
     while schedule.peak_bytes > budget.max_memory:
-        schedule, path = _slice_once(schedule, path, budget, seed, planner in ("auto", "cotengra"))
+        schedule = _slice_once(schedule, budget, seed, planner in ("auto", "cotengra"))
         budget.check_cost(schedule.cost, qualifier="(when sliced toward max_memory) about")
     return Plan(schedule)
 
@@ -92,24 +92,16 @@ def refuse_hopeless(diagram: Diagram, budget: Budget) -> None:
     budget.check_cost(least_cost(Hypergraph.of(diagram).without()), qualifier="at least")
 
 
-def _slice_once(
-    schedule: Schedule, path: Path, budget: Budget, seed: int, may_reorder: bool
-) -> tuple[Schedule, Path]:
+def _slice_once(schedule: Schedule, budget: Budget, seed: int, may_reorder: bool) -> Schedule:
     """Slice one more index: the one that frees the most memory for the least extra work."""
     graph, room = schedule.graph, int(budget.max_memory) - schedule.graph.resident_bytes
     candidates = schedule.crowded or sorted(set().union(*graph.without(schedule.sliced).inputs))
     if not candidates:
         budget.check_memory(schedule.peak_bytes, "even the smallest slice")
-
-    def burden(option: tuple[Schedule, Path]) -> int:
-        return option[0].effort * max(option[0].working_bytes, room)
-
-    def by_effort(option: tuple[Schedule, Path]) -> int:
-        return option[0].effort
-
-    options = [(make_schedule(graph, path, (*schedule.sliced, i)), path) for i in candidates]
+    path = schedule.path
+    options = [make_schedule(graph, path, (*schedule.sliced, i)) for i in candidates]
     if may_reorder:
-        for option, _ in sorted(options, key=by_effort)[:_REORDERED]:
+        for option in sorted(options, key=lambda option: option.effort)[:_REORDERED]:
             refined = refine(graph, path, seed, option.sliced)
-            options.append((make_schedule(graph, refined, option.sliced), refined))
-    return min(options, key=burden)
+            options.append(make_schedule(graph, refined, option.sliced))
+    return min(options, key=lambda option: option.effort * max(option.working_bytes, room))

@@ -92,6 +92,10 @@ class Schedule:
     """The indices of the tensors in use when memory peaks."""
 
     @property
+    def path(self) -> Path:
+        return tuple((step.left, step.right) for step in self.steps)
+
+    @property
     def slices(self) -> int:
         return self.graph.size(self.sliced)
 

@@ -40,6 +40,11 @@ class SpinNetwork:
             array.setflags(write=False)
 
     @property
+    def _depths(self) -> Ints:
+        """The layer of each node."""
+        return np.repeat(range(len(self._layers)), self._layers)
+
+    @property
     def links(self) -> list[tuple[Hashable, Hashable]]:
         """The tail and head of each link."""
         return [(self.nodes[tail], self.nodes[head]) for tail, head in self._ends.tolist()]
@@ -63,7 +68,7 @@ class SpinNetwork:
 
         graph = nx.MultiDiGraph()
         graph.add_nodes_from(self.nodes)
-        depths = np.repeat(range(len(self._layers)), self._layers).tolist()
+        depths = self._depths.tolist()
         nx.set_node_attributes(graph, dict(zip(self.nodes, depths, strict=True)), "layer")
         rows = zip(self.links, self.spins.tolist(), self.signs.tolist(), strict=True)
         graph.add_edges_from((*link, {"spin": spin, "sign": sign}) for link, spin, sign in rows)

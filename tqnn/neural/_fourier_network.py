@@ -16,7 +16,7 @@ import numpy as np
 
 from tqnn._types import DeviceArray, Floats, Ints
 from tqnn.contraction import Diagram, Problem
-from tqnn.neural._layer import SpinLayer
+from tqnn.neural._layer import SpinLayer, emitted_chances
 from tqnn.neural._windows import error_share, find_windows
 
 
@@ -120,11 +120,9 @@ class FourierNetwork:
 
     def _chances(self, depth: int, index: int) -> Floats:
         """The chance that a hidden neuron emits at each of its counts."""
-        one = slice(index, index + 1)
-        values = (
-            self._layers[depth].select(one).read(_array(self._neurons[depth][index].counts, np))
-        )
-        return np.asarray(self._layers[depth + 1].select(slice(0), one).up_chances(values))
+        layer, following = self._layers[depth : depth + 2]
+        counts = _array(self._neurons[depth][index].counts, np)
+        return emitted_chances(layer, following, slice(index, index + 1), counts)
 
 
 def _links(xp: Any, u: DeviceArray, two_j: DeviceArray, half_angles: DeviceArray) -> DeviceArray:

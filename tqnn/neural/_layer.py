@@ -112,5 +112,11 @@ def feeding(layers: tuple[SpinLayer, ...], output: int) -> tuple[list[SpinLayer]
     return [layers[0].select(neurons), *cut[::-1]], [neurons, *numbers[::-1]]
 
 
+def emitted_chances(layer: SpinLayer, following: SpinLayer, neurons: slice, counts: Ints) -> Floats:
+    """The chances that ``neurons`` of ``layer``, along the last axis, send on at ``counts``."""
+    values = layer.select(neurons).read(counts)
+    return np.asarray(following.select(slice(0), neurons).up_chances(values))
+
+
 def _recover(two_spins: Floats | Ints, spin: float, scale: Floats, half_range: Floats) -> Floats:
     return two_spins / (2 * spin) * scale[:, None] / half_range

@@ -16,10 +16,10 @@ from tqnn._compiled import thread_map
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
 from tqnn.contraction._budget import Budget
-from tqnn.neural._layer import SpinLayer
+from tqnn.neural._layer import SpinLayer, emitted_chances
 from tqnn.neural._mixture_bounds import count_bounds, frequency_count
 from tqnn.neural._spectra import layer_spectra, mixture_spectrum, pack_mixtures
-from tqnn.neural._windows import Windows, error_share, find_windows, log_odds
+from tqnn.neural._windows import error_share, find_windows, log_odds
 
 # Less work than this, in multiply-adds, is done before threads would have started.
 _WORTH_THREADS = 4e6
@@ -64,7 +64,8 @@ def contract_shallow(
         return int(windows.start[0]), weights(slice(1))[0, : windows.size[0]]
 
     def mix(block: slice) -> tuple[Floats, Floats, Ints]:
-        emitted = _emitted(layers, windows, block, period)
+        counts = windows.start[block] + np.arange(period)[:, None]
+        emitted = np.ascontiguousarray(emitted_chances(first, layers[1], block, counts).T)
         return pack_mixtures(
             weights(block), emitted, windows.size[block], layers[1].two_spins[0, block]
         )
@@ -78,12 +79,6 @@ def contract_shallow(
     edges = np.concatenate([[0], np.cumsum(lengths)])
     mixtures = _Mixtures(kept_weights, kept_chances, edges, np.abs(layers[1].two_spins[0]))
     return _couple(mixtures, share, budget, cost, threads)
-
-
-def _emitted(layers: list[SpinLayer], windows: Windows, block: slice, period: int) -> Floats:
-    """The chance that each hidden neuron of ``block`` emits at each count of its window."""
-    values = layers[0].select(block).read(windows.start[block] + np.arange(period)[:, None])
-    return np.ascontiguousarray(layers[1].select(slice(0), block).up_chances(values).T)
 
 
 def _couple(

@@ -24,13 +24,14 @@ def critical_spin(
     doubt. Spins are tried upward in steps of 19%, and the first success is bisected to 2%. The
     result is infinite if no spin up to 2**30 succeeds, as when the model's outputs tie.
     """
-    q = quantize(model, X)
+    rows = real_array(X, "X")
+    q = quantize(model, rows)
     if q._source.classes is None:
         raise ValueError(
             f"the critical spin compares classes, and this {type(model).__name__} does not "
             "decide on one class per input"
         )
-    rows, random = real_array(X, "X"), generator(seed)
+    random = generator(seed)
     classes = decide(q._source.model(rows))
     trials = random.permutation(len(rows) * math.ceil(_LEAST_TRIALS / len(rows))) % len(rows)
     key = int(random.integers(2**62))

@@ -42,8 +42,7 @@ def draw(
 
 def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -> None:
     """Draw on ``ax``, with the full line width standing for the spin ``widest``."""
-    sizes, spins = network._layers, network.spins
-    depths = np.repeat(range(len(sizes)), sizes)
+    sizes, depths, spins = network._layers, network._depths, network.spins
     places = np.column_stack([depths, np.concatenate([(np.arange(n) + 0.5) / n for n in sizes])])
     gaps = depths[network._ends[:, 0]]
     chosen = [

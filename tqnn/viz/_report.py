@@ -166,7 +166,8 @@ def _twins(analysis: Analysis) -> Iterator[str]:
     true, shuffled = analysis.twins
     order = (shuffled.gap - true.gap) * (shuffled.critical_spin - true.critical_spin)
     verdict = "is" if order > 0 else "is not"
-    cycles = [model.q.at_spin(_DRAWN_SPINS[-1]).topology().betti[1] for model in analysis.twins]
+    common = true.sweep.spins.tolist().index(_DRAWN_SPINS[-1])
+    cycles = [model.topologies[common].betti[1] for model in analysis.twins]
     memory = ""
     if shuffled.train_accuracy < 0.95:
         memory = (
