@@ -8,9 +8,9 @@ import numpy as np
 from _common import lattice, race, random_model
 
 import tqnn
+from tqnn._backend import get_backend
 from tqnn._types import Floats
 from tqnn.contraction import contract, plan
-from tqnn.contraction._backend import get_backend
 
 
 def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats], float]]:

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests import fake_cupy
-from tqnn.contraction._backend import get_backend
+from tqnn._backend import get_backend
 
 
 def pytest_runtest_setup(item):

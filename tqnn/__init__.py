@@ -10,13 +10,16 @@ from typing import TYPE_CHECKING, Any
 from tqnn._version import __version__
 
 if TYPE_CHECKING:
-    from tqnn.contraction._budget import TooExpensiveError
+    from tqnn._budget import TooExpensiveError
     from tqnn.contraction._values import Amplitude
     from tqnn.networks._spin_network import SpinNetwork
     from tqnn.neural._feedforward import FeedForward
     from tqnn.neural._quantized import QuantizedModel, quantize
-    from tqnn.recoupling._clebsch_gordan import clebsch_gordan
+    from tqnn.recoupling._clebsch_gordan import clebsch_gordan, wigner_3j
     from tqnn.recoupling._coherent import coherent_state
+    from tqnn.recoupling._nets import quantum_dimension, tetrahedron_symbol, theta_symbol, twist
+    from tqnn.recoupling._rotations import wigner_d
+    from tqnn.recoupling._six_j import recoupling_matrix, wigner_6j, wigner_9j
     from tqnn.semiclassical._critical import critical_spin
     from tqnn.semiclassical._probing import measure_weights
     from tqnn.semiclassical._sweep import spin_sweep
@@ -28,7 +31,7 @@ _MODULES = {
     "FeedForward": "neural._feedforward",
     "QuantizedModel": "neural._quantized",
     "SpinNetwork": "networks._spin_network",
-    "TooExpensiveError": "contraction._budget",
+    "TooExpensiveError": "_budget",
     "analyze": "workflows._analyze",
     "clebsch_gordan": "recoupling._clebsch_gordan",
     "coherent_state": "recoupling._coherent",
@@ -36,7 +39,16 @@ _MODULES = {
     "draw": "viz._draw",
     "measure_weights": "semiclassical._probing",
     "quantize": "neural._quantized",
+    "quantum_dimension": "recoupling._nets",
+    "recoupling_matrix": "recoupling._six_j",
     "spin_sweep": "semiclassical._sweep",
+    "tetrahedron_symbol": "recoupling._nets",
+    "theta_symbol": "recoupling._nets",
+    "twist": "recoupling._nets",
+    "wigner_3j": "recoupling._clebsch_gordan",
+    "wigner_6j": "recoupling._six_j",
+    "wigner_9j": "recoupling._six_j",
+    "wigner_d": "recoupling._rotations",
 }
 
 __all__ = [
@@ -53,7 +65,16 @@ __all__ = [
     "draw",
     "measure_weights",
     "quantize",
+    "quantum_dimension",
+    "recoupling_matrix",
     "spin_sweep",
+    "tetrahedron_symbol",
+    "theta_symbol",
+    "twist",
+    "wigner_3j",
+    "wigner_6j",
+    "wigner_9j",
+    "wigner_d",
 ]
 
 if not TYPE_CHECKING:  # Hidden from type checkers, so that they still catch a misspelt name.

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from tqnn._checks import integer
-from tqnn.contraction._budget import (
+from tqnn._budget import (
     DEFAULT_MAX_COST,
     Budget,
     format_bytes,
     format_count,
     make_budget,
 )
+from tqnn._checks import integer
 from tqnn.contraction._elimination import least_cost
 from tqnn.contraction._planners import Planner, find_path, refine
 from tqnn.contraction._problem import Diagram, Problem

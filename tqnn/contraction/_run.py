@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from tqnn._backend import get_backend
+from tqnn._budget import DEFAULT_MAX_COST, make_budget
 from tqnn._progress import progress
 from tqnn._types import DeviceArray
-from tqnn.contraction._backend import get_backend
-from tqnn.contraction._budget import DEFAULT_MAX_COST, make_budget
 from tqnn.contraction._pairwise import contract_slice
 from tqnn.contraction._plan import Plan, plan_within
 from tqnn.contraction._problem import Problem

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from tqnn._backend import get_backend
+from tqnn._budget import Budget
 from tqnn._compiled import thread_count, thread_map
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
 from tqnn.contraction import contract
-from tqnn.contraction._backend import get_backend
-from tqnn.contraction._budget import Budget
 from tqnn.contraction._plan import plan_within, refuse_hopeless
 from tqnn.neural._fourier_network import FourierNetwork
 from tqnn.neural._layer import SpinLayer

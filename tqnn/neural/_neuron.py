@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tqnn._budget import make_budget
 from tqnn._checks import feature_array
 from tqnn._compiled import compiled
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
-from tqnn.contraction._budget import make_budget
 from tqnn.contraction._values import Amplitude
 from tqnn.neural._layer import SpinLayer
 from tqnn.recoupling._clebsch_gordan import coupling_column

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tqnn._budget import DEFAULT_MAX_COST, make_budget
 from tqnn._checks import feature_array, integer, position, real_array
 from tqnn._types import Floats
-from tqnn.contraction._budget import DEFAULT_MAX_COST, make_budget
 from tqnn.contraction._schedule import Hypergraph
 from tqnn.networks._spin_network import SpinNetwork
 from tqnn.networks._topology import Topology, measure_topology

@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tqnn._backend import get_backend
+from tqnn._budget import Budget
 from tqnn._checks import generator
 from tqnn._compiled import thread_count, thread_map
 from tqnn._progress import progress
 from tqnn._types import DeviceArray, Floats
-from tqnn.contraction._backend import get_backend
-from tqnn.contraction._budget import Budget
 from tqnn.neural._binomial import draw_rises
 from tqnn.neural._layer import SpinLayer
 

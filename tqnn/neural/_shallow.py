@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.fft import irfft, next_fast_len
 
+from tqnn._budget import Budget
 from tqnn._compiled import thread_map
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
-from tqnn.contraction._budget import Budget
 from tqnn.neural._layer import SpinLayer, emitted_chances
 from tqnn.neural._mixture_bounds import count_bounds, frequency_count
 from tqnn.neural._spectra import layer_spectra, mixture_spectrum, pack_mixtures

@@ -1,1 +1,1 @@
-"""Symbols of SU(2), with no graphs."""
+"""Symbols of SU(2) and SU(2)_q, with no graphs."""

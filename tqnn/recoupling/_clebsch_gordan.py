@@ -1,19 +1,19 @@
-"""Clebsch-Gordan coefficients <j1 m1; j2 m2 | j m>, with Condon and Shortley's signs.
+"""Clebsch-Gordan coefficients and 3j symbols, with Condon and Shortley's signs.
 
-Single coefficients come from Racah's sum in exact integers. Whole columns come from a
-three-term recurrence, as logarithms, because their tails leave the float range.
+Single symbols are rounded from exact integers. Columns and tables come from the recurrence.
 """
 
 import math
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tqnn._compiled import compiled
-from tqnn._types import Floats
-from tqnn.recoupling._spins import admissible, doubled, is_projection
+from tqnn._types import Floats, Ints
+from tqnn.recoupling._racah import signed_root, signed_square_3j
+from tqnn.recoupling._recurrence import eigenvector, scaled, uncertainty
+from tqnn.recoupling._spins import each_case
 
 
 def clebsch_gordan(
@@ -26,50 +26,68 @@ def clebsch_gordan(
     >>> round(clebsch_gordan(0.5, 0.5, 0, 0.5, -0.5, 0) ** 2, 12)
     0.5
     """
-    spins = [doubled(*pair) for pair in ((j1, "j1"), (j2, "j2"), (j, "j"))]
-    projections = [doubled(*pair, signed=True) for pair in ((m1, "m1"), (m2, "m2"), (m, "m"))]
-    cases = np.broadcast(*spins, *projections)
-    values = np.array([_racah(*map(int, case)) for case in cases]).reshape(cases.shape)
-    return values if values.ndim else float(values)
+    return each_case(_clebsch_gordan, j1=j1, j2=j2, j=j, m1=m1, m2=m2, m=m)
 
 
-def _racah(two_j1: int, two_j2: int, two_j: int, two_m1: int, two_m2: int, two_m: int) -> float:
-    pairs = ((two_m1, two_j1), (two_m2, two_j2), (two_m, two_j))
-    allowed = admissible(two_j1, two_j2, two_j) and all(is_projection(*pair) for pair in pairs)
-    if not allowed or two_m1 + two_m2 != two_m:
-        return 0.0
-    a = (two_j1 + two_j2 - two_j) // 2
-    b, c = two_j1 - a, two_j2 - a
-    down, up = (two_j1 - two_m1) // 2, (two_j2 + two_m2) // 2
-    first, last = max(0, down - b, up - c), min(a, down, up)
-    term = (-1) ** first * math.comb(a, first) * math.comb(b, down - first)
-    term *= math.comb(c, up - first)
-    total = 0
-    for k in range(first, last + 1):
-        total += term
-        term *= -(a - k) * (down - k) * (up - k)
-        term //= (k + 1) * (b - down + k + 1) * (c - up + k + 1)
-    states = math.prod(math.comb(n, (n + two_z) // 2) for two_z, n in pairs)
-    square = Fraction(
-        total**2 * math.comb(two_j1, a) * math.comb(two_j2, a),
-        math.comb(two_j + a + 1, a) * states,
-    )
-    # The square underflows long before the coefficient does.
-    halvings = max(0, square.denominator.bit_length() - square.numerator.bit_length()) // 2
-    return math.ldexp(math.sqrt(square * 4**halvings), -halvings) * (-1 if total < 0 else 1)
+def wigner_3j(
+    j1: ArrayLike, j2: ArrayLike, j3: ArrayLike, m1: ArrayLike, m2: ArrayLike, m3: ArrayLike
+) -> Any:
+    """(j1 j2 j3; m1 m2 m3), rounded from its exact value; 0 where a selection rule forbids it.
+
+    Arrays broadcast, and scalars give a float.
+
+    >>> round(wigner_3j(1, 1, 2, 0, 0, 0) ** -2, 12)
+    7.5
+    """
+    return each_case(_wigner_3j, j1=j1, j2=j2, j3=j3, m1=m1, m2=m2, m3=m3)
+
+
+def _wigner_3j(*case: int) -> float:
+    return signed_root(signed_square_3j(*case))
+
+
+def _clebsch_gordan(a: int, b: int, c: int, two_m1: int, two_m2: int, two_m: int) -> float:
+    factor = (c + 1) * (-1) ** ((a - b + two_m) // 2 % 2)
+    return signed_root(factor * signed_square_3j(a, b, c, two_m1, two_m2, -two_m))
 
 
 @compiled
 def coupling_column(two_j1: int, two_j2: int, two_j: int, two_m: int) -> tuple[int, Floats, Floats]:
-    """The state ``|j m>`` over ascending ``m2``: the first ``two_m2``, logarithms and signs.
+    """The state ``|j m>`` over ascending ``m2``: the first ``two_m2``, logarithms and signs."""
+    first, values, exponents = _column(two_j1, two_j2, two_j, two_m)
+    logs = np.empty(len(values))
+    for i in range(len(values)):
+        logs[i] = np.log(abs(values[i])) + exponents[i] * math.log(2)
+        values[i] = math.copysign(1.0, values[i])
+    return first, logs, values
 
-    The spins must be admissible and ``m`` a projection of ``j``. The column is the eigenvector
-    of the tridiagonal matrix of J^2. Its recurrence is stable only while the entries grow, so it
-    runs inward from both ends and the halves meet at a peak.
+
+@compiled
+def three_j_table(a: int, b: int, c: int) -> tuple[Floats, Floats]:
+    """The 3j symbols of an admissible triple, each axis over m = j ... -j, and their uncertainty.
+
+    The second table, times the machine's epsilon, is the size of each entry's rounding error.
     """
+    table, errors = np.zeros((a + 1, b + 1, c + 1)), np.zeros((a + 1, b + 1, c + 1))
+    for k in range(c + 1):
+        two_m = 2 * k - c
+        first, values, exponents = _column(a, b, c, two_m)
+        factor = (1 - (a - b + two_m) % 4) / math.sqrt(c + 1)
+        for n in range(len(values)):
+            two_m2 = first + 2 * n
+            where = (a - two_m + two_m2) // 2, (b - two_m2) // 2, k
+            table[where] = factor * scaled(values[n], exponents[n])
+            error = uncertainty(values, exponents, len(values), n) * len(values)
+            errors[where] = abs(factor) * scaled(error, exponents[n])
+    return table, errors
+
+
+@compiled
+def _column(two_j1: int, two_j2: int, two_j: int, two_m: int) -> tuple[int, Floats, Ints]:
+    """An eigenvector of J^2. The spins must be admissible and ``m`` a projection of ``j``."""
     first = max(-two_j2, two_m - two_j1)
     size = (min(two_j2, two_m + two_j1) - first) // 2 + 1
-    # Four times J^2 - j (j + 1); ``hop[i]`` joins entries i - 1 and i.
+    # Four times J^2 - j (j + 1), in which the integers are still exact.
     diagonal, hop = np.empty(size), np.zeros(size + 1)
     casimirs = two_j1 * (two_j1 + 2) + two_j2 * (two_j2 + 2) - two_j * (two_j + 2)
     for i in range(size):
@@ -78,35 +96,6 @@ def coupling_column(two_j1: int, two_j2: int, two_j: int, two_m: int) -> tuple[i
         diagonal[i] = casimirs + 2 * two_m1 * two_m2
         lowering = float((two_j1 + two_m1) * (two_j1 - two_m1 + 2))
         hop[i + 1] = math.sqrt(lowering * ((two_j2 - two_m2) * (two_j2 + two_m2 + 2)))
-
-    logs, signs = np.zeros(size), np.ones(size)
-    peak, inverse = 0, 0.0
-    while peak < size - 1:
-        ratio = -(diagonal[peak] + hop[peak] * inverse) / hop[peak + 1]
-        if abs(ratio) <= 1:
-            break
-        logs[peak + 1] = logs[peak] + math.log(abs(ratio))
-        signs[peak + 1] = signs[peak] * math.copysign(1.0, ratio)
-        peak, inverse = peak + 1, 1 / ratio
-
-    joint_log, joint_sign = logs[peak], signs[peak]
-    above, here, scale = 0.0, 1.0, 0.0
-    for i in range(size - 1, peak - 1, -1):
-        logs[i] = scale + math.log(abs(here)) if here != 0 else -math.inf
-        signs[i] = math.copysign(1.0, here)
-        if i > peak:
-            above, here = here, -(diagonal[i] * here + hop[i + 1] * above) / hop[i]
-            if abs(here) > 1e100:
-                above, here, scale = above / 1e100, here / 1e100, scale + math.log(1e100)
-    # The lower half keeps its signs: the entry of largest m1 is positive.
-    shift, flip = joint_log - logs[peak], joint_sign * signs[peak]
-    norm, top = 0.0, joint_log
-    for i in range(peak, size):
-        logs[i] += shift
-        signs[i] *= flip
-        top = max(top, logs[i])
-    for i in range(size):
-        norm += math.exp(2 * (logs[i] - top))
-    for i in range(size):
-        logs[i] -= top + 0.5 * math.log(norm)
-    return first, logs, signs
+    values, exponents = np.empty(size), np.empty(size, np.int64)
+    eigenvector(diagonal, hop, 0.0, size, values, exponents)
+    return first, values, exponents

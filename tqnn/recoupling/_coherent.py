@@ -6,7 +6,7 @@ from scipy.special import gammaln, xlogy
 
 from tqnn._checks import real_array
 from tqnn._types import Complexes, Floats
-from tqnn.recoupling._spins import doubled
+from tqnn.recoupling._spins import one_doubled
 
 
 def coherent_state(j: float, theta: ArrayLike, phi: ArrayLike) -> Complexes:
@@ -17,10 +17,7 @@ def coherent_state(j: float, theta: ArrayLike, phi: ArrayLike) -> Complexes:
     >>> (abs(coherent_state(1, np.pi / 2, 0)) ** 2).round(2).tolist()
     [0.25, 0.5, 0.25]
     """
-    spins = doubled(j, "j")
-    if spins.ndim:
-        raise ValueError(f"j must be one spin, not an array of shape {spins.shape}")
-    two_j = int(spins)
+    two_j = one_doubled(j, "j")
     half = real_array(theta, "theta")[..., None] / 2
     down = np.arange(two_j + 1)
     cos, sin = np.cos(half), np.sin(half)

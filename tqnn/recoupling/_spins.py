@@ -1,10 +1,12 @@
 """Spins at the boundary: ``j`` outside, the integer ``two_j`` inside."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from tqnn._checks import real_array
+from tqnn._progress import progress
 from tqnn._types import Ints
 
 
@@ -22,6 +24,32 @@ def doubled(value: Any, name: str, *, signed: bool = False) -> Ints:
         kind = "multiple" if signed else "non-negative multiple"
         raise ValueError(f"{name} must be a {kind} of 1/2, not {np.extract(wrong, twice)[0] / 2}")
     return np.asarray(twice, dtype=np.int64)
+
+
+def one_doubled(value: Any, name: str) -> int:
+    """Twice one spin."""
+    twice = doubled(value, name)
+    if twice.ndim:
+        raise ValueError(f"{name} must be one spin, not an array of shape {twice.shape}")
+    return int(twice)
+
+
+def each_case(symbol: Callable[..., complex], dtype: type = float, /, **arguments: Any) -> Any:
+    """``symbol`` of the doubled arguments, broadcast. Those named ``m...`` may be negative."""
+    arrays = [doubled(value, name, signed=name[0] == "m") for name, value in arguments.items()]
+    if not any(array.ndim for array in arrays):
+        return dtype(symbol(*map(int, arrays)))
+    try:
+        arrays = list(np.broadcast_arrays(*arrays))
+    except ValueError:
+        shapes = ", ".join(f"{n} {a.shape}" for n, a in zip(arguments, arrays, strict=True))
+        raise ValueError(f"the arguments do not broadcast together: {shapes}") from None
+    values: Any = np.empty(arrays[0].shape, dtype)
+    with progress("symbols", values.size) as advance:
+        for place, case in enumerate(zip(*(a.ravel().tolist() for a in arrays), strict=True)):
+            values.flat[place] = symbol(*case)
+            advance()
+    return values
 
 
 def admissible(two_a: int, two_b: int, two_c: int) -> bool:

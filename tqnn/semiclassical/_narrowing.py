@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tqnn._budget import TooExpensiveError
 from tqnn._progress import progress
 from tqnn._types import Floats
-from tqnn.contraction._budget import TooExpensiveError
 from tqnn.neural._quantized import QuantizedModel
 
 _MAX_COST = 1e11

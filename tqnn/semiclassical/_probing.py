@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import hadamard
 
+from tqnn._budget import make_budget
 from tqnn._checks import integer, position
 from tqnn._types import Floats
-from tqnn.contraction._budget import make_budget
 from tqnn.neural._quantized import QuantizedModel, check_quantized
 from tqnn.neural._sampling import sample_layers
 

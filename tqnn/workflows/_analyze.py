@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from tqnn._backend import get_backend
+from tqnn._budget import make_budget
 from tqnn._checks import generator, integer
 from tqnn._progress import silence, stage
-from tqnn.contraction._backend import get_backend
-from tqnn.contraction._budget import make_budget
 from tqnn.generalization._twins import Analysis, profile, recover
 from tqnn.io._atomic import check_writable, write_together
 from tqnn.io._dataset import Dataset, digits, read_idx_folder

@@ -1,6 +1,8 @@
 """Where arrays live: NumPy on the host or CuPy on a GPU."""
 
+import time
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,10 +27,16 @@ class Backend:
 
     def free_memory(self) -> int:
         if self.on_host:
-            return int(psutil.virtual_memory().available)
+            return _free_on_host(int(10 * time.monotonic()))
         # CuPy keeps freed blocks in a pool, which the driver counts as used.
         pooled = self.xp.get_default_memory_pool().free_bytes()
         return int(self.xp.cuda.runtime.memGetInfo()[0] + pooled)
+
+
+@lru_cache(maxsize=1)
+def _free_on_host(tenth_of_a_second: int) -> int:
+    # Asking the system takes as long as evaluating a small network.
+    return int(psutil.virtual_memory().available)
 
 
 def get_backend(name: str) -> Backend:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from tqnn._backend import get_backend
 from tqnn._checks import positive
-from tqnn.contraction._backend import get_backend
 
 DEFAULT_MAX_COST = 1e12
 
@@ -21,10 +21,12 @@ class Budget:
     max_memory: float
     advice: str
 
-    def check_cost(self, cost: float, *, qualifier: str = "about") -> None:
+    def check_cost(
+        self, cost: float, *, qualifier: str = "about", what: str = "this contraction"
+    ) -> None:
         if cost > self.max_cost:
             raise TooExpensiveError(
-                f"this contraction would cost {qualifier} {format_count(cost)} multiply-adds, and "
+                f"{what} would cost {qualifier} {format_count(cost)} multiply-adds, and "
                 f"max_cost is {format_count(self.max_cost)}. {self.advice}"
             )
 

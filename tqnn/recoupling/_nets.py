@@ -1,0 +1,119 @@
+"""The small nets of Kauffman and Lins: the loop, the theta, the tetrahedron and the twist."""
+
+import cmath
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tqnn._compiled import compiled
+from tqnn._types import Floats, Ints
+from tqnn.recoupling._racah import signed_root, signed_square_6j, theta, triads
+from tqnn.recoupling._recurrence import scaled
+from tqnn.recoupling._six_j import scaled_6j
+from tqnn.recoupling._spins import each_case
+from tqnn.recoupling._theory import Theory
+
+
+def quantum_dimension(j: ArrayLike, level: int | None = None) -> Any:
+    """[2j + 1], which is 2j + 1 for SU(2), and 0 for a spin above ``level / 2``.
+
+    A Kauffman loop of spin j evaluates to (-1)^(2j) times this.
+
+    >>> quantum_dimension(1), round(quantum_dimension(1, level=3), 6)
+    (3.0, 1.618034)
+    """
+    theory = Theory.at(level)
+    return each_case(lambda two_j: float(theory.bracket(two_j + 1)), j=j)
+
+
+def twist(j: ArrayLike, level: int | None = None) -> Any:
+    """The ribbon twist exp(2 pi i j (j + 1) / (level + 2)); 1 for SU(2), 0 above ``level / 2``.
+
+    Kauffman's positive curl is (-1)^(2j) times this, with A = exp(i pi / (2 level + 4)).
+
+    >>> twist(1, level=2).real
+    -1.0
+    """
+    return each_case(partial(_twist, Theory.at(level)), complex, j=j)
+
+
+def theta_symbol(j1: ArrayLike, j2: ArrayLike, j3: ArrayLike, level: int | None = None) -> Any:
+    """Kauffman and Lins's theta net on the colours 2 j1, 2 j2, 2 j3; 0 if they are inadmissible.
+
+    >>> theta_symbol(0.5, 0.5, 1)
+    3.0
+    """
+    return each_case(partial(_theta, Theory.at(level)), j1=j1, j2=j2, j3=j3)
+
+
+def tetrahedron_symbol(
+    j1: ArrayLike,
+    j2: ArrayLike,
+    j3: ArrayLike,
+    j4: ArrayLike,
+    j5: ArrayLike,
+    j6: ArrayLike,
+    level: int | None = None,
+) -> Any:
+    """Kauffman and Lins's tetrahedral net, with the spins in the order of :func:`wigner_6j`.
+
+    It is the 6j symbol times the root of the modulus of its four triples' thetas.
+
+    >>> tetrahedron_symbol(1, 1, 1, 1, 1, 1)
+    1.5
+    """
+    symbol = partial(_tetrahedron, Theory.at(level))
+    return each_case(symbol, j1=j1, j2=j2, j3=j3, j4=j4, j5=j5, j6=j6)
+
+
+def theta_product(theory: Theory, triples: Ints) -> tuple[float, int]:
+    """The product of the moduli of admissible triples' thetas, as mantissa and power of two."""
+    _, mantissas, exponents = theory.numbers(2 * triples.max(initial=0) + 1)
+    return _theta_product(triples, mantissas, exponents)
+
+
+def _twist(theory: Theory, two_j: int) -> complex:
+    if theory.level is None or two_j > theory.level:
+        return complex(theory.level is None)
+    period = 4 * (theory.level + 2)
+    return cmath.exp(2j * math.pi * (two_j * (two_j + 2) % period) / period)
+
+
+def _theta(theory: Theory, a: int, b: int, c: int) -> float:
+    if c not in theory.channels(a, b):
+        return 0.0
+    sign = 1 - (a + b + c) % 4
+    return sign * scaled(*theta_product(theory, np.array([[a, b, c]])))
+
+
+def _tetrahedron(theory: Theory, *spins: int) -> float:
+    if theory.level is None:
+        square = signed_square_6j(*spins)
+        return signed_root(square * math.prod(theta(*t) for t in triads(*spins) if square))
+    value, exponent = scaled_6j(theory, *spins)
+    if value == 0:
+        return 0.0
+    thetas, doubling = theta_product(theory, np.array(triads(*spins)))
+    return scaled(value * math.sqrt(thetas * 2 ** (doubling % 2)), exponent + doubling // 2)
+
+
+@compiled
+def _theta_product(triples: Ints, mantissas: Floats, exponents: Ints) -> tuple[float, int]:
+    product, exponent = 1.0, 0
+    for n in range(len(triples)):
+        half = (triples[n, 0] + triples[n, 1] + triples[n, 2]) // 2
+        above, below = mantissas[half + 1], 1.0
+        exponent += exponents[half + 1]
+        for k in range(3):
+            colour = triples[n, k]
+            above *= mantissas[half - colour]
+            below *= mantissas[colour]
+            exponent += exponents[half - colour] - exponents[colour]
+        product *= above / below
+        if not 2.0**-200 < product < 2.0**200:
+            product, shift = math.frexp(product)
+            exponent += shift
+    return product, exponent
