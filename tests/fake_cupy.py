@@ -13,7 +13,7 @@ import numpy as np
 FUNCTIONS = (
     *("abs", "arange", "ascontiguousarray", "clip", "cos", "exp", "frexp", "ldexp", "matmul"),
     *("maximum", "minimum", "multiply", "ones", "ones_like", "sign", "sin", "sqrt", "tanh"),
-    *("where", "zeros"),
+    *("rint", "where", "zeros"),
 )
 METHODS = ("astype", "diagonal", "max", "prod", "reshape", "sum", "transpose")
 OPERATORS = ("add", "sub", "mul", "truediv", "mod", "pow", "matmul")

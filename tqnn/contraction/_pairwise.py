@@ -3,13 +3,19 @@
 Each tensor is a mantissa times a power of two. There is one exponent for each value of the open
 indices, so the rows of a batch never flush each other to zero. Powers of two rescale without
 rounding, zeros stay exact, and nothing is read back from the device.
+
+Modulo a prime below 2^23, entries are residues of either sign, held in floats, and reducing them
+takes the place of rescaling.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tqnn._types import DeviceArray
 from tqnn.contraction._schedule import Indices, Schedule, Step
+
+EXACT_TERMS = 256
+"""This many products of residues add up exactly."""
 
 
 class _Tensor(NamedTuple):
@@ -20,26 +26,39 @@ class _Tensor(NamedTuple):
 
 
 def contract_slice(
-    xp: Any, schedule: Schedule, arrays: Sequence[DeviceArray], fixed: Mapping[int, int]
+    xp: Any,
+    schedule: Schedule,
+    arrays: Sequence[DeviceArray],
+    fixed: Mapping[int, int],
+    modulus: float,
 ) -> tuple[DeviceArray, DeviceArray]:
     """Mantissa and exponent over the open indices, with the indices in ``fixed`` held."""
     made: dict[int, _Tensor] = {}
 
+    def tidy(tensor: _Tensor) -> _Tensor:
+        if modulus:
+            return tensor._replace(mantissa=_reduced(xp, tensor.mantissa, modulus))
+        return _rescale(xp, schedule, tensor)
+
     def take(number: int) -> _Tensor:
         if number >= len(arrays):
             return made.pop(number)
-        return _load(xp, schedule, number, arrays[number], fixed)
+        return _load(schedule, number, arrays[number], fixed, tidy)
 
     for number, step in enumerate(schedule.steps, start=len(arrays)):
-        made[number] = _rescale(
-            xp, schedule, _multiply(xp, schedule, step, take(step.left), take(step.right))
+        made[number] = tidy(
+            _multiply(xp, schedule, step, take(step.left), take(step.right), modulus)
         )
     result = take(len(arrays) + len(schedule.steps) - 1)
     return _ordered(result.mantissa, result.indices, schedule.open_indices), result.exponent
 
 
 def _load(
-    xp: Any, schedule: Schedule, number: int, array: DeviceArray, fixed: Mapping[int, int]
+    schedule: Schedule,
+    number: int,
+    array: DeviceArray,
+    fixed: Mapping[int, int],
+    tidy: Callable[[_Tensor], _Tensor],
 ) -> _Tensor:
     """A rescaled copy of an input, without its fixed, repeated and private indices."""
     labels = schedule.graph.inputs[number]
@@ -52,26 +71,42 @@ def _load(
             array = array.diagonal(0, first, second)
             indices = [i for axis, i in enumerate(indices) if axis not in (first, second)] + [index]
     copy = array.astype(schedule.graph.dtype, order="C")
-    tensor = _rescale(xp, schedule, _Tensor(copy, tuple(indices), 0))
+    tensor = tidy(_Tensor(copy, tuple(indices), 0))
     kept = schedule.leaves[number]
     private = tuple(axis for axis, i in enumerate(indices) if i not in kept)
     if not private:
         return tensor
     left = tuple(i for i in indices if i in kept)
-    return _rescale(xp, schedule, _Tensor(tensor.mantissa.sum(axis=private), left, tensor.exponent))
+    return tidy(_Tensor(tensor.mantissa.sum(axis=private), left, tensor.exponent))
 
 
-def _multiply(xp: Any, schedule: Schedule, step: Step, a: _Tensor, b: _Tensor) -> _Tensor:
+def _multiply(
+    xp: Any, schedule: Schedule, step: Step, a: _Tensor, b: _Tensor, modulus: float
+) -> _Tensor:
     def matrices(tensor: _Tensor, *groups: Indices) -> DeviceArray:
         ordered = _ordered(tensor.mantissa, tensor.indices, sum(groups, ()))
         return ordered.reshape([schedule.graph.size(group) for group in groups])
 
     left = matrices(a, step.batch, step.rows, step.summed)
     right = matrices(b, step.batch, step.summed, step.columns)
-    product = xp.matmul(left, right) if step.summed else xp.multiply(left, right)
+    terms = EXACT_TERMS if modulus else left.shape[2]
+    product = (xp.matmul if step.summed else xp.multiply)(left[:, :, :terms], right[:, :terms])
+    for start in range(terms, left.shape[2], terms):
+        block = slice(start, start + terms)
+        product = _reduced(xp, product, modulus)
+        product += xp.matmul(left[:, :, block], right[:, block])
     indices = step.batch + step.rows + step.columns
     shape = [schedule.graph.sizes[i] for i in indices]
     return _Tensor(product.reshape(shape), indices, a.exponent + b.exponent)
+
+
+def _reduced(xp: Any, array: DeviceArray, modulus: float) -> DeviceArray:
+    """The least residues, with one temporary."""
+    multiples = xp.asarray(array / modulus)
+    xp.rint(multiples, out=multiples)
+    multiples *= -modulus
+    multiples += array
+    return multiples
 
 
 def _rescale(xp: Any, schedule: Schedule, tensor: _Tensor) -> _Tensor:

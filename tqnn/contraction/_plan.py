@@ -13,7 +13,7 @@ from tqnn._checks import integer
 from tqnn.contraction._elimination import least_cost
 from tqnn.contraction._planners import Planner, find_path, refine
 from tqnn.contraction._problem import Diagram, Problem
-from tqnn.contraction._schedule import Hypergraph, Schedule, make_schedule
+from tqnn.contraction._schedule import Hypergraph, Path, Schedule, make_schedule
 
 # Of the indices that could be sliced next, this many get a path of their own.
 _REORDERED = 3
@@ -78,12 +78,27 @@ def plan_within(diagram: Diagram, budget: Budget, planner: Planner = "auto", see
     refuse_hopeless(diagram, budget)
     graph = Hypergraph.of(diagram)
     path = find_path(graph.without(), planner, seed)
+    return plan_along(graph, path, budget, seed=seed, may_reorder=planner in ("auto", "cotengra"))
+
+
+def plan_along(
+    graph: Hypergraph,
+    path: Path,
+    budget: Budget,
+    *,
+    seed: int = 0,
+    may_reorder: bool = False,
+    runs: int = 1,
+    held: float = 0.0,
+) -> Plan:
+    """Slice ``path`` until it fits, for a caller who ``runs`` it and has ``held`` bytes in use."""
     schedule = make_schedule(graph, path)
-    budget.check_cost(schedule.cost)
-    budget.check_memory(graph.resident_bytes, "the tables and the result")
-    while schedule.peak_bytes > budget.max_memory:
-        schedule = _slice_once(schedule, budget, seed, planner in ("auto", "cotengra"))
-        budget.check_cost(schedule.cost, qualifier="(when sliced toward max_memory) about")
+    budget.check_cost(runs * schedule.cost)
+    held = int(held)
+    budget.check_memory(held + graph.resident_bytes, "the tables and the result")
+    while held + schedule.peak_bytes > budget.max_memory:
+        schedule = _slice_once(schedule, budget, held, seed, may_reorder)
+        budget.check_cost(runs * schedule.cost, qualifier="(when sliced toward max_memory) about")
     return Plan(schedule)
 
 
@@ -92,12 +107,14 @@ def refuse_hopeless(diagram: Diagram, budget: Budget) -> None:
     budget.check_cost(least_cost(Hypergraph.of(diagram).without()), qualifier="at least")
 
 
-def _slice_once(schedule: Schedule, budget: Budget, seed: int, may_reorder: bool) -> Schedule:
+def _slice_once(
+    schedule: Schedule, budget: Budget, held: int, seed: int, may_reorder: bool
+) -> Schedule:
     """Slice one more index: the one that frees the most memory for the least extra work."""
-    graph, room = schedule.graph, int(budget.max_memory) - schedule.graph.resident_bytes
+    graph, room = schedule.graph, int(budget.max_memory) - held - schedule.graph.resident_bytes
     candidates = schedule.crowded or sorted(set().union(*graph.without(schedule.sliced).inputs))
     if not candidates:
-        budget.check_memory(schedule.peak_bytes, "even the smallest slice")
+        budget.check_memory(held + schedule.peak_bytes, "even the smallest slice")
     path = schedule.path
     options = [make_schedule(graph, path, (*schedule.sliced, i)) for i in candidates]
     if may_reorder:

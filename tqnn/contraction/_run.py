@@ -44,11 +44,17 @@ def contract(
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a Problem, not {type(problem).__name__}")
-    device = get_backend(backend)
     if plan is None:
         budget = make_budget(max_memory=max_memory, max_cost=max_cost, backend=backend)
         plan = plan_within(problem.diagram, budget)
-    schedule = plan._schedule
+    return run_plan(problem, plan, backend, executor)
+
+
+def run_plan(
+    problem: Problem, plan: Plan, backend: str, executor: Executor | None, *, modulus: float = 0
+) -> ScaledArray:
+    """With a ``modulus``, the arrays hold residues and so does the result's mantissa."""
+    device, schedule = get_backend(backend), plan._schedule
     if schedule.graph != Hypergraph.of(problem.diagram):
         raise ValueError("the plan was made for a network with other indices, sizes or types")
     total = _zeros(np, schedule.graph)
@@ -58,7 +64,7 @@ def contract(
         count = min(schedule.slices, _MOST_TASKS)
         edges = [schedule.slices * k // count for k in range(count + 1)]
         tasks = [range(*span) for span in pairwise(edges)]
-        work = partial(_sum_slices, backend, schedule, arrays)
+        work = partial(_sum_slices, backend, schedule, arrays, modulus)
         with progress("contracting", count) as advance:
             for part in executor.map(work, tasks) if executor else map(work, tasks):
                 total = _add(np, total, part)
@@ -69,7 +75,7 @@ def contract(
 
 
 def _sum_slices(
-    backend: str, schedule: Schedule, arrays: Sequence[DeviceArray], numbers: range
+    backend: str, schedule: Schedule, arrays: Sequence[DeviceArray], modulus: float, numbers: range
 ) -> tuple[Any, Any]:
     device, graph = get_backend(backend), schedule.graph
     mantissa, exponent = _zeros(device.xp, graph)
@@ -78,7 +84,7 @@ def _sum_slices(
         for index in schedule.sliced:
             number, fixed[index] = divmod(number, graph.sizes[index])
         where = (*(fixed.get(i, slice(None)) for i in graph.output), ...)
-        piece = contract_slice(device.xp, schedule, arrays, fixed)
+        piece = contract_slice(device.xp, schedule, arrays, fixed, modulus)
         so_far = mantissa[where], exponent[where]
         mantissa[where], exponent[where] = _add(device.xp, so_far, piece)
     return device.to_host(mantissa), device.to_host(exponent)

@@ -20,7 +20,8 @@ class Amplitude:
     """The number ``phase * exp(log_abs)``, as in :func:`numpy.linalg.slogdet`.
 
     An exact zero has phase 0, ``log_abs`` -inf and ``rel_error`` 0. ``rel_error`` estimates the
-    relative rounding error, and ``exact`` is the rational value where one was computed.
+    relative error, and is infinite when no digit is certain. ``exact`` is the rational value where
+    one was computed. ``approximate`` says that the network was truncated, not just rounded.
 
     >>> float(Amplitude(log_abs=0.0, phase=-1.0))
     -1.0
@@ -30,6 +31,7 @@ class Amplitude:
     phase: complex
     rel_error: float = 0.0
     exact: Fraction | None = None
+    approximate: bool = False
 
     def __complex__(self) -> complex:
         return complex(*(self._scaled(part) for part in (self.phase.real, self.phase.imag)))

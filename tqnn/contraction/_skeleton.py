@@ -1,0 +1,53 @@
+"""A closed network in flat arrays, which compiled code can build, plan and run.
+
+Its tables lie end to end, each in row-major order, in one array of shape (entries, ``LANES``).
+The lanes are independent networks that share the work of addressing.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn._types import Ints
+from tqnn.contraction._problem import Diagram, Problem
+
+LANES = 4
+# No tensor of more indices than this can be stored.
+WIDEST = 64
+
+
+class Skeleton(NamedTuple):
+    """Tensor t has ``indices[starts[t]:starts[t + 1]]``.
+
+    An index has a size above 1, and stands once on each of at least two tensors.
+    """
+
+    sizes: Ints
+    starts: Ints
+    indices: Ints
+
+    @classmethod
+    def of(cls, inputs: Sequence[Sequence[Hashable]], sizes: Mapping[Any, int]) -> "Skeleton":
+        """Labels of size 1 are left out, which does not move any entry of a table."""
+        kept = [[label for label in labels if sizes[label] > 1] for labels in inputs]
+        number: dict[Hashable, int] = {}
+        indices = [number.setdefault(label, len(number)) for labels in kept for label in labels]
+        return cls(
+            np.array([sizes[label] for label in number], np.int64),
+            np.cumsum([0, *map(len, kept)]),
+            np.array(indices, np.int64),
+        )
+
+    def diagram(self, *, is_complex: bool = False) -> Diagram:
+        inputs = [self.indices[a:b].tolist() for a, b in pairwise(self.starts)]
+        return Diagram(inputs, (), dict(enumerate(self.sizes.tolist())), is_complex)
+
+    def problem(self, lane: NDArray[Any]) -> Problem:
+        """The network whose tables lie end to end in ``lane``."""
+        inputs = self.diagram().inputs
+        shapes = [self.sizes[list(labels)] for labels in inputs]
+        tables = np.split(lane, np.cumsum([shape.prod() for shape in shapes]))
+        return Problem([t.reshape(s) for t, s in zip(tables, shapes, strict=False)], inputs)
