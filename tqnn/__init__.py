@@ -12,6 +12,9 @@ from tqnn._version import __version__
 if TYPE_CHECKING:
     from tqnn._budget import TooExpensiveError
     from tqnn.contraction._values import Amplitude
+    from tqnn.networks._builders import prism_network, tetrahedron_network, theta_network
+    from tqnn.networks._evaluate import evaluate, evaluate_many, open_tensor
+    from tqnn.networks._honeycomb import honeycomb
     from tqnn.networks._spin_network import SpinNetwork
     from tqnn.neural._feedforward import FeedForward
     from tqnn.neural._quantized import QuantizedModel, quantize
@@ -37,12 +40,19 @@ _MODULES = {
     "coherent_state": "recoupling._coherent",
     "critical_spin": "semiclassical._critical",
     "draw": "viz._draw",
+    "evaluate": "networks._evaluate",
+    "evaluate_many": "networks._evaluate",
+    "honeycomb": "networks._honeycomb",
     "measure_weights": "semiclassical._probing",
+    "open_tensor": "networks._evaluate",
+    "prism_network": "networks._builders",
     "quantize": "neural._quantized",
     "quantum_dimension": "recoupling._nets",
     "recoupling_matrix": "recoupling._six_j",
     "spin_sweep": "semiclassical._sweep",
+    "tetrahedron_network": "networks._builders",
     "tetrahedron_symbol": "recoupling._nets",
+    "theta_network": "networks._builders",
     "theta_symbol": "recoupling._nets",
     "twist": "recoupling._nets",
     "wigner_3j": "recoupling._clebsch_gordan",
@@ -63,12 +73,19 @@ __all__ = [
     "coherent_state",
     "critical_spin",
     "draw",
+    "evaluate",
+    "evaluate_many",
+    "honeycomb",
     "measure_weights",
+    "open_tensor",
+    "prism_network",
     "quantize",
     "quantum_dimension",
     "recoupling_matrix",
     "spin_sweep",
+    "tetrahedron_network",
     "tetrahedron_symbol",
+    "theta_network",
     "theta_symbol",
     "twist",
     "wigner_3j",

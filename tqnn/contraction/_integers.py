@@ -58,4 +58,4 @@ def _primes() -> Ints:
     odd = np.ones(low // 2, np.bool_)  # Entry n stands for low + 2 n + 1.
     for factor in range(3, math.isqrt(2 * low) + 1, 2):
         odd[-(low + 1) * ((factor + 1) // 2) % factor :: factor] = False
-    return low + 1 + 2 * np.flatnonzero(odd)[::-1]
+    return np.asarray(low + 1 + 2 * np.flatnonzero(odd)[::-1])

@@ -6,6 +6,7 @@ much cancels on the way. The bound from the sum of the terms' moduli would be fa
 """
 
 import math
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,8 @@ from numpy.typing import NDArray
 from tqnn._compiled import compiled
 from tqnn._types import Floats
 from tqnn.contraction._skeleton import LANES
-from tqnn.contraction._values import Amplitude
+from tqnn.contraction._values import EPSILON, Amplitude
 
-EPSILON = 2.0**-52
 # Student's t for three samples passes this once in 460 draws.
 _COVERAGE = 10.0
 # Added to every uncertainty, so that a value that rests on underflowed entries is not trusted.
@@ -55,4 +55,13 @@ def estimate(lanes: NDArray[Any], exponent: int, steps: int) -> Amplitude:
     error = _COVERAGE * spread / abs(value)
     # The error is relative to the true value, which may be the smaller of the two.
     error = error / (1 - error) if error < 1 else math.inf
-    return Amplitude(log_abs, value / abs(value), error + EPSILON * (steps + 2 * abs(log_abs)))
+    return Amplitude(log_abs, value / abs(value), error + EPSILON * (4 * steps + abs(log_abs)))
+
+
+def from_signed_square(square: Fraction) -> Amplitude:
+    """The root of the modulus with the sign kept: exact if it is rational, otherwise rounded."""
+    top, bottom = math.isqrt(abs(square.numerator)), math.isqrt(square.denominator)
+    if Fraction(top, bottom) ** 2 == abs(square):
+        return Amplitude._of(Fraction(top if square > 0 else -top, bottom))
+    value = Amplitude._of(square)
+    return Amplitude(value.log_abs / 2, value.phase, EPSILON * (1 + abs(value.log_abs)))

@@ -48,6 +48,6 @@ class Skeleton(NamedTuple):
     def problem(self, lane: NDArray[Any]) -> Problem:
         """The network whose tables lie end to end in ``lane``."""
         inputs = self.diagram().inputs
-        shapes = [self.sizes[list(labels)] for labels in inputs]
+        shapes = np.split(self.sizes[self.indices], self.starts[1:])[:-1]
         tables = np.split(lane, np.cumsum([shape.prod() for shape in shapes]))
         return Problem([t.reshape(s) for t, s in zip(tables, shapes, strict=False)], inputs)

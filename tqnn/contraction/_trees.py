@@ -7,7 +7,7 @@ when that count is complete.
 
 import heapq
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from tqnn.contraction._skeleton import WIDEST, Skeleton
 # What writing one entry, and trying one rotation, take in the time of multiply-adds.
 _ENTRY_EFFORT = 3.0
 _MOVE_EFFORT = 60.0
+PLANNING_BYTES = 40 * WIDEST
+"""For each tensor."""
 _FEWEST_SWEEPS = 8
 _MOST_MOVES = 2 * 10**7
 # Annealing is not tried on a tree that is this many times too dear.
@@ -115,7 +117,8 @@ def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float, f
     path, made = np.empty((max(count - 1, 0), 2), np.int64), count
     used, seen = np.zeros(2 * count, np.bool_), np.full(len(sizes), -1)
     weights, visits = np.zeros(len(sizes)), 0
-    changed, heap = np.arange(len(sizes)), [(np.inf, -1)]
+    changed: Any = np.arange(len(sizes))
+    heap = [(np.inf, -1)]
     while made < 2 * count - 1:
         for index in changed:
             weights[index], visits = 1.0, visits + 1
@@ -133,7 +136,7 @@ def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float, f
             group = np.flatnonzero(~used[:made])
         else:
             group = holders[first[index] : first[index] + held[index]].copy()
-        waiting = [(volumes[t], t) for t in group]
+        waiting = [(volumes[t], int(t)) for t in group]
         heapq.heapify(waiting)
         while len(waiting) > 1:
             a, b = heapq.heappop(waiting)[1], heapq.heappop(waiting)[1]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from tqnn._types import Floats, Ints
 
+EPSILON = 2.0**-52
 _LOG_SMALLEST = math.log(np.finfo(np.float64).smallest_normal)
 _LOG_LARGEST = math.log(np.finfo(np.float64).max)
 
@@ -33,6 +35,14 @@ class Amplitude:
     exact: Fraction | None = None
     approximate: bool = False
 
+    @classmethod
+    def _of(cls, exact: Fraction) -> "Amplitude":
+        if exact == 0:
+            return cls(-math.inf, 0.0, exact=exact)
+        shift = exact.numerator.bit_length() - exact.denominator.bit_length()
+        log_abs = math.log(abs(exact) / Fraction(2) ** shift) + shift * math.log(2)
+        return cls(log_abs, 1.0 if exact > 0 else -1.0, exact=exact)
+
     def __complex__(self) -> complex:
         return complex(*(self._scaled(part) for part in (self.phase.real, self.phase.imag)))
 
@@ -48,7 +58,25 @@ class Amplitude:
         if factor == 0:
             return 0.0
         _warn_outside_range(np.float64(self.log_abs))
-        return factor * (math.exp(self.log_abs) if self.log_abs <= _LOG_LARGEST else math.inf)
+        if self.log_abs >= _LOG_LARGEST:
+            return factor * math.inf
+        return factor * (math.exp(self.log_abs) if self.exact is None else float(abs(self.exact)))
+
+
+ZERO = Amplitude(-math.inf, 0.0)
+
+
+def product(factors: Sequence[Amplitude]) -> Amplitude:
+    """Errors add, and so does the rounding of each logarithm."""
+    if any(a.phase == 0 and a.rel_error == 0 and not a.approximate for a in factors):
+        return ZERO
+    error = sum(a.rel_error + EPSILON * (1 + 2 * abs(a.log_abs)) for a in factors)
+    return Amplitude(
+        math.fsum(a.log_abs for a in factors),
+        math.prod(a.phase for a in factors),
+        error,
+        approximate=any(a.approximate for a in factors),
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,11 +1,15 @@
 """Spin coherent states, in the basis m = j, j - 1, ..., -j."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln, roots_legendre, xlogy
 
 from tqnn._checks import real_array
 from tqnn._types import Complexes, Floats
+from tqnn.recoupling._rotations import wigner_d
 from tqnn.recoupling._spins import one_doubled
 
 
@@ -33,3 +37,23 @@ def log_moduli(two_j: int, cos: Floats | float, sin: Floats | float) -> Floats:
     up = two_j - down
     log_choices = gammaln(two_j + 1) - gammaln(down + 1) - gammaln(up + 1)
     return np.asarray(0.5 * log_choices + xlogy(up, cos) + xlogy(down, sin))
+
+
+def coherent_intertwiner(colours: Sequence[int], normals: Floats) -> tuple[Complexes, Floats]:
+    """The invariant part of the product of coherent states along ``normals``, and its uncertainty.
+
+    The average over SU(2) is taken in Euler angles. The two turns about z keep the entries of
+    total m = 0. What is left is a polynomial in cos(beta), which Gauss's rule integrates exactly.
+    """
+    x, y, z = normals.T
+    angles = zip(colours, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x), strict=True)
+    states = [coherent_state(colour / 2, theta, phi) for colour, theta, phi in angles]
+    balanced = sum(np.ix_(*(np.arange(-n, n + 1, 2) for n in colours))) == 0
+    start = reduce(np.multiply.outer, states) * balanced
+    total = np.zeros_like(start)
+    for cosine, weight in zip(*roots_legendre(sum(colours) // 4 + 1), strict=True):
+        turned = start
+        for colour in colours:  # Each axis moves to the end as it is turned.
+            turned = np.tensordot(turned, wigner_d(colour / 2, 0, np.arccos(cosine), 0), (0, 1))
+        total += weight / 2 * turned
+    return total * balanced, (sum(colours) + 2) * np.abs(start).max() * balanced

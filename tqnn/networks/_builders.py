@@ -1,0 +1,82 @@
+"""The small planar networks: theta, tetrahedron and prism."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tqnn._types import Floats, Ints
+from tqnn.networks._spin_network import SpinNetwork
+from tqnn.recoupling._spins import doubled, one_doubled
+
+
+def theta_network(j1: float, j2: float, j3: float, *, normalization: str = "wigner") -> SpinNetwork:
+    """Two nodes and three links. Its Wigner value is (-1)^(j1 + j2 + j3).
+
+    >>> theta_network(0.5, 0.5, 1)
+    <SpinNetwork: 2 nodes, 3 links>
+    """
+    stars = np.array([[0, 2, 4], [5, 3, 1]])
+    return trivalent(stars, _doubled(j1, j2, j3), normalization, np.array([[-1.0, 0], [1, 0]]))
+
+
+def tetrahedron_network(
+    j1: float,
+    j2: float,
+    j3: float,
+    j4: float,
+    j5: float,
+    j6: float,
+    *,
+    normalization: str = "wigner",
+) -> SpinNetwork:
+    """The network whose Wigner value is {j1 j2 j3; j4 j5 j6}, sign included."""
+    stars = np.array([[1, 3, 5], [0, 9, 10], [6, 2, 11], [7, 8, 4]])
+    positions = np.vstack([[0, 0], _polygon(3)])
+    return trivalent(stars, _doubled(j1, j2, j3, j4, j5, j6), normalization, positions)
+
+
+def prism_network(
+    top: ArrayLike, sides: ArrayLike, bottom: ArrayLike, *, normalization: str = "wigner"
+) -> SpinNetwork:
+    """Two polygons of n links, joined by n more. Three spins each give the triangular prism.
+
+    ``top[k]`` runs from node k to node k + 1 (mod n), ``bottom[k]`` from node n + k to the next
+    likewise, and ``sides[k]`` from node k to node n + k.
+
+    >>> prism_network([1, 1, 1], [1, 1, 1], [1, 1, 1])
+    <SpinNetwork: 6 nodes, 9 links>
+    """
+    rings = [doubled(top, "top"), doubled(sides, "sides"), doubled(bottom, "bottom")]
+    if rings[0].ndim != 1 or rings[0].size < 2 or len({ring.shape for ring in rings}) > 1:
+        shapes = ", ".join(str(ring.shape) for ring in rings)
+        raise ValueError(f"top, sides and bottom must each list n > 1 spins, not shapes {shapes}")
+    n = len(rings[0])
+    leaving = 2 * np.arange(n)
+    arriving = np.roll(leaving, 1) + 1
+    upper = np.column_stack([leaving, arriving, leaving + 2 * n])
+    lower = np.column_stack([leaving + 4 * n, leaving + 2 * n + 1, arriving + 4 * n])
+    positions = np.vstack([0.45 * _polygon(n), _polygon(n)]) if n > 2 else None
+    return trivalent(np.vstack([upper, lower]), np.concatenate(rings), normalization, positions)
+
+
+def trivalent(
+    stars: Ints, colours: Ints, normalization: str, positions: Floats | None
+) -> SpinNetwork:
+    """The network on nodes 0, 1, ... with a row of three half-edges for each."""
+    return SpinNetwork(
+        tuple(range(len(stars))),
+        np.argsort(stars, axis=None).reshape(-1, 2) // 3,
+        colours,
+        np.zeros(len(colours), np.bool_),
+        normalization=normalization,
+        _order=stars.ravel(),
+        _positions=positions,
+    )
+
+
+def _doubled(*spins: float) -> Ints:
+    return np.array([one_doubled(spin, f"j{k}") for k, spin in enumerate(spins, start=1)])
+
+
+def _polygon(corners: int) -> Floats:
+    angles = 2 * np.pi * np.arange(corners) / corners
+    return np.column_stack([-np.sin(angles), np.cos(angles)])

@@ -1,0 +1,210 @@
+"""Evaluating spin networks: one, many, or one with open legs."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+
+from tqnn._budget import DEFAULT_MAX_COST, TooExpensiveError, make_budget
+from tqnn._checks import integer
+from tqnn._compiled import thread_count, thread_map
+from tqnn._progress import progress, silence
+from tqnn.contraction._closed import Resources
+from tqnn.contraction._values import Amplitude, ScaledArray
+from tqnn.networks._dressed import dressed_tensor, dressed_value, is_dressed
+from tqnn.networks._plain import plain_value
+from tqnn.networks._routes import ROUTES
+from tqnn.networks._spin_network import SpinNetwork, check_network
+from tqnn.recoupling._theory import Theory
+
+FEW_DIGITS = 1e-6
+"""A rounding error above this draws a warning."""
+_ADVICE = (
+    "Use smaller spins (for an image, fewer colours) or a low level, raise the limit, or pass "
+    "max_bond for an approximate value."
+)
+_NETWORKS_PER_TASK, _TASKS_AT_ONCE = 8, 128
+
+
+@dataclass(frozen=True)
+class _Method:
+    """Checked options."""
+
+    theory: Theory
+    exact: bool
+    route: str
+    max_bond: int | None
+    resources: Resources
+
+    def __post_init__(self) -> None:
+        if self.route not in ROUTES:
+            raise ValueError(f"route must be 'auto', 'faces' or 'magnetic', not {self.route!r}")
+        if self.theory.level is not None and self.route == "magnetic":
+            raise ValueError("the magnetic route is for SU(2) alone: at a level use the face sum")
+        if self.exact and self.theory.level is not None:
+            raise ValueError("values at a level are not rational: leave out exact or level")
+        if self.max_bond is not None:
+            integer(self.max_bond, "max_bond", least=1)
+            if self.exact:
+                raise ValueError("max_bond truncates the network: leave out exact or max_bond")
+
+    def __call__(self, network: SpinNetwork) -> Amplitude:
+        if network._layers or not is_dressed(network):
+            options = {"route": self.route, "exact": self.exact, "max_bond": self.max_bond}
+            return plain_value(network, self.theory, self.resources, **options)  # type: ignore[arg-type]
+        asked = {
+            "a level": self.theory.level is not None,
+            "exact=True": self.exact,
+            "the face sum": self.route == "faces",
+        }
+        for option in filter(asked.get, asked):
+            raise ValueError(
+                f"{option} needs a closed network without holonomies or coherent intertwiners"
+            )
+        return dressed_value(network, self.resources, self.max_bond)
+
+
+def evaluate(
+    net: SpinNetwork,
+    level: int | None = None,
+    exact: bool = False,
+    *,
+    route: str = "auto",
+    max_bond: int | None = None,
+    backend: str = "numpy",
+    executor: Executor | None = None,
+    max_memory: float | None = None,
+    max_cost: float = DEFAULT_MAX_COST,
+) -> Amplitude:
+    """The value of a closed spin network, for SU(2) or, if it is planar, at a ``level``.
+
+    The result's ``rel_error`` estimates its rounding error, and a ``RuntimeWarning`` says when
+    fewer than six digits survive. ``exact=True`` sums in integers, and sets ``exact`` if the value
+    is rational, as Kauffman's always is. An inadmissible colouring gives zero.
+
+    ``route`` is ``"faces"``, ``"magnetic"`` or, by default, the cheaper. With ``max_bond``, quimb
+    truncates every bond to that size, and the result is marked ``approximate``.
+
+    >>> from tqnn import honeycomb
+    >>> evaluate(honeycomb([[1, 2], [2, 1]]), exact=True).exact
+    Fraction(...)
+    """
+    resources = make_resources(backend, executor, max_memory, max_cost)
+    method = _Method(Theory.at(level), exact, route, max_bond, resources)
+    value = method(check_network(net, "net"))
+    warn_of_rounding([value])
+    return value
+
+
+def evaluate_many(
+    nets: Iterable[SpinNetwork],
+    level: int | None = None,
+    exact: bool = False,
+    *,
+    route: str = "auto",
+    max_bond: int | None = None,
+    backend: str = "numpy",
+    executor: Executor | None = None,
+    max_memory: float | None = None,
+    max_cost: float = DEFAULT_MAX_COST,
+) -> list[Amplitude | None]:
+    """:func:`evaluate` for each network, in order, on every core or on ``executor``.
+
+    A network that is past the limits gives ``None``, and one warning counts those. The cores
+    share ``max_memory``; each worker of an executor has all of it.
+
+    >>> from tqnn import honeycomb
+    >>> [round(float(a)) for a in evaluate_many(honeycomb([[n]]) for n in range(4))]
+    [1, -2, 3, -4]
+    """
+    resources = make_resources(backend, None, max_memory, max_cost)
+    method = _Method(Theory.at(level), exact, route, max_bond, resources)
+    if not isinstance(nets, Iterable):
+        raise TypeError(f"nets must be an iterable of SpinNetworks, not a {type(nets).__name__}")
+    threads = 1 if executor or backend != "numpy" else thread_count()
+    share = replace(resources.budget, max_memory=resources.budget.max_memory / threads)
+    work = partial(_attempt, replace(method, resources=replace(resources, budget=share)))
+    numbered, results = enumerate(nets), []
+    with progress("evaluating", len(nets) if isinstance(nets, Sequence) else None) as advance:
+        while batch := list(islice(numbered, _NETWORKS_PER_TASK * _TASKS_AT_ONCE)):
+            size = min(_NETWORKS_PER_TASK, len(batch) // _TASKS_AT_ONCE + 1)
+            tasks = [batch[start : start + size] for start in range(0, len(batch), size)]
+            for values in (
+                executor.map(work, tasks) if executor else thread_map(work, tasks, threads)
+            ):
+                results += values
+                advance(len(values))
+            for item in batch if threads > 1 else ():  # Alone, it has all the memory.
+                if isinstance(results[item[0]], str) and "max_memory" in str(results[item[0]]):
+                    results[item[0]] = _attempt(method, [item])[0]
+    if refusals := [result for result in results if isinstance(result, str)]:
+        message = f"{len(refusals)} of {len(results)} networks were refused and gave None; "
+        warnings.warn(message + refusals[0], RuntimeWarning, stacklevel=2)
+    warn_of_rounding([result for result in results if isinstance(result, Amplitude)])
+    return [None if isinstance(result, str) else result for result in results]
+
+
+def open_tensor(
+    net: SpinNetwork,
+    *,
+    backend: str = "numpy",
+    executor: Executor | None = None,
+    max_memory: float | None = None,
+    max_cost: float = DEFAULT_MAX_COST,
+) -> ScaledArray:
+    """The tensor of a network with open legs. Call ``to_array()`` on it for plain numbers.
+
+    It has an axis over m = j ... -j for each open node without a state, in the nodes' order.
+
+    >>> import networkx as nx
+    >>> star = nx.DiGraph([(leg, "node", {"spin": 1}) for leg in "abc"])
+    >>> nx.set_node_attributes(star, dict.fromkeys("abc", True), "open")
+    >>> open_tensor(SpinNetwork.from_networkx(star)).to_array().shape
+    (3, 3, 3)
+    """
+    resources = make_resources(backend, executor, max_memory, max_cost, "Use smaller spins.")
+    return dressed_tensor(check_network(net, "net"), resources)
+
+
+def make_resources(
+    backend: str,
+    executor: Executor | None,
+    max_memory: float | None,
+    max_cost: float,
+    advice: str = _ADVICE,
+) -> Resources:
+    budget = make_budget(max_memory=max_memory, max_cost=max_cost, backend=backend, advice=advice)
+    return Resources(budget, backend, executor)
+
+
+def warn_of_rounding(values: Sequence[Amplitude]) -> None:
+    """Warn the caller's caller, once, of the values that rounding has spoilt."""
+    errors = [a.rel_error for a in values if a.rel_error > FEW_DIGITS and not a.approximate]
+    if not errors:
+        return
+    digits = max(math.floor(-math.log10(min(max(errors), 1))), 0)
+    left = f"only {digits} digit{'s' * (digits > 1)}" if digits else "no digit (it may be zero)"
+    which = "this value" if len(values) == 1 else f"the worst of {len(errors)} values"
+    warnings.warn(
+        f"terms cancel, and rounding leaves {left} of {which}: see rel_error, or for SU(2) "
+        "without holonomies pass exact=True",
+        RuntimeWarning,
+        stacklevel=3,
+    )
+
+
+def _attempt(method: _Method, task: Sequence[tuple[int, SpinNetwork]]) -> list[Amplitude | str]:
+    """Each network's value, or the reason why it was refused."""
+    results: list[Amplitude | str] = []
+    with silence():
+        for number, network in task:
+            try:
+                results.append(method(check_network(network, f"network {number}")))
+            except TooExpensiveError as error:
+                results.append(f"network {number}: {error}")
+            except ValueError as error:
+                raise ValueError(f"network {number}: {error}") from None
+    return results

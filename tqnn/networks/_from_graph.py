@@ -1,0 +1,168 @@
+"""Reading and checking the attributes of a networkx graph."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from tqnn._checks import real_array
+from tqnn._types import Complexes, Floats, Ints
+from tqnn.networks._embedding import planar_stars
+from tqnn.recoupling._spins import doubled, one_doubled
+
+_TOLERANCE = 1e-8
+_PORTS = ("tail_port", "head_port")
+
+
+def read_graph(graph: Any) -> dict[str, Any]:
+    """The fields of the graph's ``SpinNetwork``."""
+    if not isinstance(graph, nx.Graph):
+        raise TypeError(f"graph must be a networkx graph, not a {type(graph).__name__}")
+    nodes = tuple(graph)
+    place = {node: number for number, node in enumerate(nodes)}
+    edges = list(
+        graph.edges(data=True, keys=True) if graph.is_multigraph() else graph.edges(data=True)
+    )
+    ends = np.array([(place[e[0]], place[e[1]]) for e in edges], np.int64).reshape(-1, 2)
+    fields = {"nodes": nodes, "_ends": ends, **_read_links(edges)}
+    stars: list[list[int]] = [[] for _ in nodes]
+    for half, node in enumerate(ends.ravel().tolist()):
+        stars[node].append(half)
+
+    given, couplings, normals, opened = {}, {}, {}, {}
+    for number, (node, data) in enumerate(graph.nodes(data=True)):
+        star, name = stars[number], f"node {node!r}"
+        if data.get("order") is not None:
+            neighbours = [nodes[ends.flat[half ^ 1]] for half in star]
+            given[number] = _by_neighbour(star, neighbours, data["order"], name)
+        elif graph.is_directed() and (ported := _by_port(star, edges, name)):
+            given[number] = ported
+        kinds = [key for key in ("intertwiner", "normals", "state") if data.get(key) is not None]
+        if len(kinds) > 1:
+            raise ValueError(f"{name} has both {kinds[0]!r} and {kinds[1]!r}: give it one")
+        if kinds == ["state"] or data.get("open"):
+            opened[number] = _read_end(data.get("state"), star, fields["_two_spins"], name)
+        elif kinds and number not in given:
+            raise ValueError(
+                f"{name} has {kinds[0]!r} but no order for its links: give it an 'order', or "
+                "give its links ports in a directed graph"
+            )
+        elif kinds == ["intertwiner"]:
+            couplings[number] = _read_couplings(data["intertwiner"], len(star), name)
+        elif kinds:
+            normals[number] = _read_normals(data["normals"], len(star), name)
+
+    if any(len(star) > 2 and number not in given for number, star in enumerate(stars)):
+        stars = planar_stars(ends, len(nodes), given) or stars
+    order = [half for number, star in enumerate(stars) for half in given.get(number, star)]
+    return fields | {
+        "_order": np.array(order, np.int64),
+        "_couplings": couplings,
+        "_normals": normals,
+        "_open": opened,
+        "_positions": _read_positions([data for _, data in graph.nodes(data=True)]),
+    }
+
+
+def _read_links(edges: Sequence[tuple[Any, ...]]) -> dict[str, Any]:
+    two_spins, turned, holonomies = [], [], {}
+    for link, (*key, data) in enumerate(edges):
+        name = f"link {tuple(key)!r}"
+        if data.get("spin") is None:
+            raise ValueError(f"{name} has no 'spin' attribute")
+        two_spins.append(one_doubled(data["spin"], f"the spin of {name}"))
+        if data.get("sign", 1) not in (1, -1):
+            raise ValueError(f"the sign of {name} must be 1 or -1, not {data['sign']!r}")
+        turned.append(data.get("sign") == -1)
+        if data.get("holonomy") is not None:
+            element = _read_element(data["holonomy"], f"the holonomy of {name}")
+            if not np.array_equal(element, np.eye(2)):
+                holonomies[link] = element
+    return {
+        "_two_spins": np.array(two_spins, np.int64),
+        "_turned": np.array(turned, np.bool_),
+        "_holonomies": holonomies,
+    }
+
+
+def _complex_array(value: Any, shape: tuple[int, ...], name: str) -> Complexes:
+    try:
+        array = np.array(value, np.complex128)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError(f"{name} must be an array of numbers of shape {shape}") from None
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds NaN or infinity")
+    return array
+
+
+def _read_element(value: Any, name: str) -> Complexes:
+    matrix = _complex_array(value, (2, 2), name)
+    if np.abs(matrix).max() > 2 or np.abs(matrix @ matrix.conj().T - np.eye(2)).max() > _TOLERANCE:
+        raise ValueError(f"{name} is not in SU(2): it is not unitary to within {_TOLERANCE}")
+    if abs((determinant := np.linalg.det(matrix)) - 1) > _TOLERANCE:
+        raise ValueError(f"{name} is not in SU(2): its determinant is {determinant:.6g}, not 1")
+    return matrix
+
+
+def _read_end(state: Any, star: Sequence[int], two_spins: Ints, name: str) -> Complexes | None:
+    if len(star) != 1:
+        raise ValueError(f"{name} ends an open leg, so it must have one link, not {len(star)}")
+    if state is None:
+        return None
+    return _complex_array(state, (int(two_spins[star[0] // 2]) + 1,), f"the state of {name}")
+
+
+def _read_couplings(value: Any, valence: int, name: str) -> Ints:
+    couplings = np.atleast_1d(doubled(value, f"the intertwiner of {name}"))
+    if couplings.shape != (needed := max(valence - 3, 0),):
+        raise ValueError(
+            f"{name} has {valence} links, so its intertwiner must list {needed} "
+            f"spin{'s' * (needed != 1)}, not {value!r}"
+        )
+    return couplings
+
+
+def _read_normals(value: Any, valence: int, name: str) -> Floats:
+    normals = real_array(value, f"the normals of {name}").copy()
+    if normals.shape != (valence, 3) or not normals.any(axis=1).all():
+        raise ValueError(f"the normals of {name} must be {valence} non-zero vectors of 3 numbers")
+    return normals
+
+
+def _by_neighbour(star: list[int], neighbours: list[Hashable], order: Any, name: str) -> list[int]:
+    """A loop's tail comes first. Parallel links cannot be told apart by their neighbour."""
+    waiting = list(zip(neighbours, star, strict=True))
+    if len(set(neighbours)) < len({half // 2 for half in star}):
+        raise ValueError(
+            f"{name} has parallel links, which an 'order' of neighbours cannot tell apart: "
+            "use a directed graph, and give its links a 'tail_port' and a 'head_port'"
+        )
+    try:
+        ordered = [waiting.pop([n for n, _ in waiting].index(wanted))[1] for wanted in order]
+    except (TypeError, ValueError):
+        ordered = []
+    if len(ordered) != len(star):
+        raise ValueError(f"the order of {name} must list {neighbours!r} once each, not {order!r}")
+    return ordered
+
+
+def _by_port(star: list[int], edges: Sequence[tuple[Any, ...]], name: str) -> list[int]:
+    ports = [edges[half // 2][-1].get(_PORTS[half % 2]) for half in star]
+    if all(port is None for port in ports):
+        return []
+    whole = all(isinstance(port, int | np.integer) for port in ports)
+    if not whole or len(set(ports)) < len(ports):
+        raise ValueError(f"the ports at {name} must be distinct integers, one a link, not {ports}")
+    return [half for _, half in sorted(zip(ports, star, strict=True))]
+
+
+def _read_positions(nodes: Sequence[Mapping[str, Any]]) -> Floats | None:
+    """Other programs use the same attributes in other ways, so what does not fit is ignored."""
+    try:
+        places = real_array([d["pos"] if "pos" in d else (d["x"], d["y"]) for d in nodes], "pos")
+    except (KeyError, ValueError):
+        return None
+    return places if places.shape == (len(nodes), 2) else None

@@ -1,0 +1,86 @@
+"""The honeycomb network of an image, after Lulli, Marcianò and Zappala (arXiv:2310.03632).
+
+Pixel (r, c) is a hexagon that touches (r, c + 1), (r + 1, c), (r + 1, c - 1) and their opposites.
+A link's colour is the sum of the pixels on its two sides, with 0 outside the image.
+"""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tqnn._budget import make_budget
+from tqnn._checks import real_array
+from tqnn._types import Floats, Ints
+from tqnn.networks._builders import trivalent
+from tqnn.networks._ribbon import smooth
+from tqnn.networks._spin_network import SpinNetwork
+
+_BYTES_PER_PIXEL = 800
+_LARGEST_COLOUR = 2**50
+
+
+def honeycomb(image: ArrayLike) -> SpinNetwork:
+    """The network of an image of non-negative integer colours, in Kauffman's normalisation.
+
+    A colour is twice a spin. Nodes of two links are smoothed away, so r x c pixels have
+    3 (r c - 1) links. A lone pixel keeps one loop.
+
+    >>> honeycomb(np.ones((28, 28)))
+    <SpinNetwork: 1566 nodes, 2349 links>
+    """
+    pixels = image_colours(image)
+    blank, sides = _lattice(*pixels.shape)
+    padded = np.append(pixels, 0)
+    return replace(blank, _two_spins=padded[sides[0]] + padded[sides[1]], _image=pixels)
+
+
+def image_colours(image: ArrayLike) -> Ints:
+    """A checked copy of an image."""
+    pixels = real_array(image, "image")
+    if pixels.ndim != 2 or pixels.size == 0:
+        raise ValueError(f"image must have rows and columns of pixels, not shape {pixels.shape}")
+    colours = np.clip(pixels, 0, _LARGEST_COLOUR).astype(np.int64)
+    if (wrong := colours != pixels).any():
+        row, column = np.argwhere(wrong)[0]
+        value = pixels[row, column]
+        cause = "negative" if value < 0 else "too large" if value % 1 == 0 else "fractional"
+        raise ValueError(
+            f"pixel ({row}, {column}) of the image is {cause}, {value:g}: a colour is a "
+            "non-negative integer, twice a spin. Scale the image and round it"
+        )
+    return colours
+
+
+def centres(rows: Any, columns: Any) -> Floats:
+    """Where pixels lie in the plane, one unit apart, with row 0 on top."""
+    return np.stack([columns + rows / 2, -np.sqrt(0.75) * rows], axis=-1)
+
+
+@lru_cache(maxsize=8)
+def _lattice(height: int, width: int) -> tuple[SpinNetwork, Ints]:
+    """The blank network, and the flat pixel on each side of each link, with -1 outside."""
+    if height == width == 1:
+        ends, none = np.zeros((1, 2), np.int64), np.zeros(1, np.bool_)
+        loop = SpinNetwork((0,), ends, ends[0, :1], none, normalization="kauffman")
+        return loop, np.array([[0], [-1]])
+    budget = make_budget(advice="Use a smaller image.")
+    budget.check_memory(_BYTES_PER_PIXEL * height * width, "the honeycomb")
+    # On the image with a border, a node is a triangle of cells that touch.
+    pixels = np.pad(np.arange(height * width).reshape(height, width), 1, constant_values=-1)
+    stride, pixel = width + 2, pixels.ravel()
+    corners = np.arange(pixel.size).reshape(pixels.shape)[:-1, :-1].reshape(-1, 1, 1)
+    cells = (corners + np.array([[0, stride, 1], [1, stride, stride + 1]])).reshape(-1, 3)
+    inside = (pixel[cells] >= 0).sum(axis=1)
+    cells, inside = cells[inside > 0], inside[inside > 0]
+    beside = np.roll(cells, -1, axis=1)
+    pairs = np.minimum(cells, beside) * pixel.size + np.maximum(cells, beside)
+    pairs, links = np.unique(pairs, return_inverse=True)
+    sides = pixel[np.stack(np.divmod(pairs, pixel.size))]
+    # Smoothing keeps a colour of each chain of links. Here that is the link's number, from 1.
+    numbers = np.arange(1, len(pairs) + 1) * (sides.max(axis=0) >= 0)
+    stars, kept, _ = smooth(2 * links.reshape(-1, 3) + (cells > beside), numbers)
+    positions = centres(cells // stride - 1, cells % stride - 1).mean(axis=1)[inside > 1]
+    return trivalent(stars, 0 * kept, "kauffman", positions), sides[:, kept - 1]

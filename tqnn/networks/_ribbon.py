@@ -1,0 +1,170 @@
+"""Trivalent ribbon graphs: the form in which every network is evaluated.
+
+``around`` has a row of three half-edges for each node, in cyclic order, with -1 for none. A missing
+link counts as one of colour 0. A colour is a doubled spin.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tqnn._compiled import compiled
+from tqnn._types import Ints
+from tqnn.networks._spin_network import SpinNetwork
+
+
+class Ribbon(NamedTuple):
+    around: Ints
+    colours: Ints
+
+    @property
+    def triples(self) -> Ints:
+        """The colours at each node."""
+        return np.append(self.colours, 0)[self.around >> 1]
+
+    @property
+    def ends(self) -> Ints:
+        """The nodes at each link's tail and head."""
+        nodes = np.empty(2 * len(self.colours) + 1, np.int64)
+        nodes[self.around] = np.arange(len(self.around))[:, None]
+        return nodes[:-1].reshape(-1, 2)
+
+
+class Surface(NamedTuple):
+    """The closed surface on which a ribbon graph's cyclic orders draw it."""
+
+    faces: Ints
+    """The face on one side of each half-edge; that of its partner is on the other."""
+    components: Ints
+    """The component of each face."""
+    genus: int
+
+
+def expand(network: SpinNetwork) -> Ribbon:
+    """Replace each node of more than three links by its tree. The trees' links come last.
+
+    The ends of open legs and the coherent intertwiners are left out.
+    """
+    if network._layers:
+        raise ValueError(
+            "a neural network's spin network has no intertwiners at its neurons and no states on "
+            "its inputs, so it has no value. Use q.neuron(layer, index).amplitude(inputs, "
+            "couplings, m), q.distribution(x) or q.tensor_network(x)"
+        )
+    colours = network._two_spins
+    if not network._normals and (network._valences == 3).all():
+        return Ribbon(network._cyclic.reshape(-1, 3), colours.copy())
+    around, inner = [], colours.tolist()
+    for node, halves in enumerate(network._stars):
+        star = halves.tolist()
+        if node in network._open or node in network._normals or not star:
+            continue
+        if len(star) > 3 and node not in network._couplings:
+            raise ValueError(
+                f"node {network.nodes[node]!r} has {len(star)} links and no intertwiner: give it "
+                f"'intertwiner', a list of {len(star) - 3} spins, or 'normals'"
+            )
+        if len(star) == 2:  # With a tail first, the node is the identity.
+            star.sort(key=lambda half: half % 2)
+        for colour in network._couplings.get(node, ()):
+            around.append([*star[:2], 2 * len(inner)])
+            star[:2] = [2 * len(inner) + 1]
+            inner.append(colour)
+        around.append([*star, -1, -1][:3])
+    return Ribbon(np.array(around, np.int64).reshape(-1, 3), np.array(inner, np.int64))
+
+
+@compiled
+def is_admissible(triples: Ints, most: int) -> bool:
+    """Whether every triple can meet at a node where the colours may add up to ``most``."""
+    for a, b, c in triples:
+        if not abs(a - b) <= c <= a + b or (a + b + c) % 2 or a + b + c > most:
+            return False
+    return True
+
+
+@compiled
+def smooth(around: Ints, colours: Ints) -> tuple[Ints, Ints, Ints]:
+    """Drop the links of colour 0, and join up the pairs that this leaves at a node.
+
+    Returns the rows that still have three links, and the colours of their links and of the
+    loops that have no node. No node may be left with one link.
+    """
+    through, names = np.full(2 * len(colours), -1), np.full(2 * len(colours), -1)
+    kept, count, live = np.empty_like(around), 0, np.empty(3, np.int64)
+    for star in around:
+        valence = 0
+        for half in star:
+            if half >= 0 and colours[half >> 1]:
+                live[valence], valence = half, valence + 1
+        if valence == 2:
+            through[live[0]], through[live[1]] = live[1], live[0]
+        elif valence == 3:
+            kept[count, 0], kept[count, 1], kept[count, 2] = live[0], live[1], live[2]
+            count += 1
+    joined, links = np.empty(len(colours), np.int64), 0
+    for place in range(3 * count + len(through)):
+        half = kept[place // 3, place % 3] if place < 3 * count else place - 3 * count
+        if names[half] < 0 and colours[half >> 1]:
+            joined[links], names[half], far = colours[half >> 1], 2 * links, half ^ 1
+            while through[far] >= 0 and through[far] != half:
+                names[far] = names[through[far]] = 0
+                far = through[far] ^ 1
+            names[far], links = 2 * links + 1, links + 1
+        if place < 3 * count:
+            kept[place // 3, place % 3] = names[half]
+    return kept[:count], joined[: 3 * count // 2], joined[3 * count // 2 : links]
+
+
+def surface(ribbon: Ribbon) -> Surface:
+    return Surface(*_trace(ribbon.around, len(ribbon.colours)))
+
+
+@compiled
+def _trace(around: Ints, links: int) -> tuple[Ints, Ints, int]:
+    following = np.empty(2 * links, np.int64)
+    for star in around:
+        for k in range(3):
+            if star[k] >= 0:
+                following[star[k]] = star[k + 1] if k < 2 and star[k + 1] >= 0 else star[0]
+    faces, components = np.full(2 * links, -1), np.empty(2 * links, np.int64)
+    count, pieces = 0, 0
+    for seed in range(2 * links):
+        if faces[seed] >= 0:
+            continue
+        waiting = [seed]
+        while waiting:
+            half = waiting.pop()
+            if faces[half] < 0:
+                while faces[half] < 0:
+                    faces[half] = count
+                    waiting.append(half ^ 1)
+                    half = following[half ^ 1]
+                components[count], count = pieces, count + 1
+        pieces += 1
+    return faces, components[:count], (2 * pieces - len(around) + links - count) // 2
+
+
+@compiled
+def kauffman_sign(around: Ints, colours: Ints) -> int:
+    """The sign of the Kauffman value over the Wigner value.
+
+    A strand of colour 1 anticommutes in Kauffman's calculus. So the sign is that of the permutation
+    which takes the odd half-edges from the nodes' order to the links', times (-1)^n for each link
+    and (-1)^((a + c - b) / 2) for each node.
+    """
+    ranks, odd, turns = np.empty(len(colours), np.int64), 0, 0
+    for link, colour in enumerate(colours):
+        ranks[link], odd = odd, odd + colour % 2
+    permutation, place = np.empty(2 * odd, np.int64), 0
+    for star in around:
+        for k, half in enumerate(star):
+            colour = colours[half >> 1] if half >= 0 else 0
+            turns += -colour if k == 1 else colour
+            if colour % 2:
+                permutation[place], place = 2 * ranks[half >> 1] + half % 2, place + 1
+    turns = turns // 2 + odd
+    for place in range(2 * odd):
+        while (other := permutation[place]) != place:
+            permutation[place], permutation[other], turns = permutation[other], other, turns + 1
+    return 1 - 2 * (turns % 2)
