@@ -95,7 +95,9 @@ def _multiply(
     product = np.empty(len(outer) * len(inner) * LANES)
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
     modular, place, largest = len(primes) > 0, np.uint64(0), 0.0
-    p0, p1, p2, p3 = (primes[0], primes[1], primes[2], primes[3]) if modular else (1.0,) * LANES
+    p0 = p1 = p2 = p3 = 1.0
+    if modular:
+        p0, p1, p2, p3 = primes
     for i in range(len(outer)):
         for j in range(len(inner)):
             in_a, in_b = outer[i, 0] + inner[j, 0], outer[i, 1] + inner[j, 1]

@@ -44,8 +44,10 @@ class FaceSum:
         highest = int((self.lows + 2 * self.sizes).max())
         brackets = self.theory.numbers(4 * max(highest, self.ribbon.colours.max()) + 2).brackets
         tables = np.zeros((self.sizes.prod(axis=1).sum(), LANES))
-        faces = self.lows, self.sizes, self.weighted
-        exponent = _fill(tables, *self.ribbon, *faces, self.theory.most, brackets)
+        (around, colours), most = self.ribbon, self.theory.most
+        exponent = _fill(
+            tables, around, colours, self.lows, self.sizes, self.weighted, most, brackets
+        )
         scatter(tables)
         return tables, exponent
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tqnn._types import Floats
 from tqnn.contraction._rounding import scattered
@@ -54,10 +56,10 @@ class MagneticSum:
 def node_table(colours: Sequence[int], tails: Sequence[bool]) -> tuple[Floats, Floats]:
     """A 3j symbol with the metric on the links that leave it, and its uncertainty."""
     values, uncertainties = three_j_table(*colours)
-    return with_metric(values, tails), np.flip(uncertainties, np.flatnonzero(tails).tolist())
+    return with_metric(values, tails), np.abs(with_metric(uncertainties, tails))
 
 
-def with_metric(tensor: Floats, tails: Sequence[bool]) -> Floats:
+def with_metric(tensor: NDArray[Any], tails: Sequence[bool]) -> NDArray[Any]:
     """Apply (-1)^(j - m) delta(m, -m') to the axes of tails, which then run over m'."""
     for axis in np.flatnonzero(tails).tolist():
         signs = (-1) ** np.arange(tensor.shape[axis]).reshape(-1, *[1] * (tensor.ndim - axis - 1))

@@ -20,7 +20,7 @@ class Ribbon(NamedTuple):
     @property
     def triples(self) -> Ints:
         """The colours at each node."""
-        return np.append(self.colours, 0)[self.around >> 1]
+        return np.asarray(np.append(self.colours, 0)[self.around >> 1])
 
     @property
     def ends(self) -> Ints:
@@ -165,6 +165,8 @@ def kauffman_sign(around: Ints, colours: Ints) -> int:
                 permutation[place], place = 2 * ranks[half >> 1] + half % 2, place + 1
     turns = turns // 2 + odd
     for place in range(2 * odd):
-        while (other := permutation[place]) != place:
-            permutation[place], permutation[other], turns = permutation[other], other, turns + 1
+        while permutation[place] != place:
+            other = permutation[place]
+            permutation[place] = permutation[other]
+            permutation[other], turns = other, turns + 1
     return 1 - 2 * (turns % 2)
