@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from tqnn.networks._builders import prism_network, tetrahedron_network, theta_network
     from tqnn.networks._evaluate import evaluate, evaluate_many, open_tensor
     from tqnn.networks._honeycomb import honeycomb
+    from tqnn.networks._products import kinematical_product, physical_product
     from tqnn.networks._spin_network import SpinNetwork
+    from tqnn.networks._transitions import TransitionMatrix, transition_matrix
     from tqnn.neural._feedforward import FeedForward
     from tqnn.neural._quantized import QuantizedModel, quantize
     from tqnn.recoupling._clebsch_gordan import clebsch_gordan, wigner_3j
@@ -24,27 +26,36 @@ if TYPE_CHECKING:
     from tqnn.recoupling._rotations import wigner_d
     from tqnn.recoupling._six_j import recoupling_matrix, wigner_6j, wigner_9j
     from tqnn.semiclassical._critical import critical_spin
+    from tqnn.semiclassical._heat_kernel import HeatKernelState
+    from tqnn.semiclassical._ponzano_regge import ponzano_regge
     from tqnn.semiclassical._probing import measure_weights
     from tqnn.semiclassical._sweep import spin_sweep
     from tqnn.viz._draw import draw
+    from tqnn.viz._symbols import draw_ponzano_regge
     from tqnn.workflows._analyze import analyze
 
 _MODULES = {
     "Amplitude": "contraction._values",
     "FeedForward": "neural._feedforward",
+    "HeatKernelState": "semiclassical._heat_kernel",
     "QuantizedModel": "neural._quantized",
     "SpinNetwork": "networks._spin_network",
     "TooExpensiveError": "_budget",
+    "TransitionMatrix": "networks._transitions",
     "analyze": "workflows._analyze",
     "clebsch_gordan": "recoupling._clebsch_gordan",
     "coherent_state": "recoupling._coherent",
     "critical_spin": "semiclassical._critical",
     "draw": "viz._draw",
+    "draw_ponzano_regge": "viz._symbols",
     "evaluate": "networks._evaluate",
     "evaluate_many": "networks._evaluate",
     "honeycomb": "networks._honeycomb",
+    "kinematical_product": "networks._products",
     "measure_weights": "semiclassical._probing",
     "open_tensor": "networks._evaluate",
+    "physical_product": "networks._products",
+    "ponzano_regge": "semiclassical._ponzano_regge",
     "prism_network": "networks._builders",
     "quantize": "neural._quantized",
     "quantum_dimension": "recoupling._nets",
@@ -54,6 +65,7 @@ _MODULES = {
     "tetrahedron_symbol": "recoupling._nets",
     "theta_network": "networks._builders",
     "theta_symbol": "recoupling._nets",
+    "transition_matrix": "networks._transitions",
     "twist": "recoupling._nets",
     "wigner_3j": "recoupling._clebsch_gordan",
     "wigner_6j": "recoupling._six_j",
@@ -64,20 +76,26 @@ _MODULES = {
 __all__ = [
     "Amplitude",
     "FeedForward",
+    "HeatKernelState",
     "QuantizedModel",
     "SpinNetwork",
     "TooExpensiveError",
+    "TransitionMatrix",
     "__version__",
     "analyze",
     "clebsch_gordan",
     "coherent_state",
     "critical_spin",
     "draw",
+    "draw_ponzano_regge",
     "evaluate",
     "evaluate_many",
     "honeycomb",
+    "kinematical_product",
     "measure_weights",
     "open_tensor",
+    "physical_product",
+    "ponzano_regge",
     "prism_network",
     "quantize",
     "quantum_dimension",
@@ -87,6 +105,7 @@ __all__ = [
     "tetrahedron_symbol",
     "theta_network",
     "theta_symbol",
+    "transition_matrix",
     "twist",
     "wigner_3j",
     "wigner_6j",

@@ -52,10 +52,13 @@ def estimate(lanes: NDArray[Any], exponent: int, steps: int) -> Amplitude:
         return Amplitude(-math.inf, 0.0, math.inf if spread else 0.0)
     size, shift = math.frexp(abs(value))
     log_abs = math.log(2 * size) + (exponent + shift - 1) * math.log(2)
-    error = _COVERAGE * spread / abs(value)
-    # The error is relative to the true value, which may be the smaller of the two.
-    error = error / (1 - error) if error < 1 else math.inf
+    error = over_true_value(_COVERAGE * spread / abs(value))
     return Amplitude(log_abs, value / abs(value), error + EPSILON * (4 * steps + abs(log_abs)))
+
+
+def over_true_value(error: float) -> float:
+    """An error relative to the computed value, made relative to the least true one."""
+    return error / (1 - error) if error < 1 else math.inf
 
 
 def from_signed_square(square: Fraction) -> Amplitude:

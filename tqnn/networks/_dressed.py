@@ -5,7 +5,7 @@ node is an invariant tensor, with the metric on each link that leaves it.
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -49,19 +49,26 @@ def is_dressed(network: SpinNetwork) -> bool:
     return bool(network._holonomies or network._normals or network._open or network._turned.any())
 
 
-def dressed_value(network: SpinNetwork, resources: Resources, max_bond: int | None) -> Amplitude:
-    """The value of a network whose open legs all have a state."""
-    diagram, makers, factor = _blueprint(network, resources.budget)
+def dressed_value(
+    network: SpinNetwork,
+    resources: Resources,
+    max_bond: int | None = None,
+    matrices: Sequence[Callable[[], Table]] = (),
+) -> Amplitude:
+    """The value of a network whose open legs all have a state.
+
+    ``matrices`` replace the holonomies: one for each link, with rows at its tail.
+    """
+    diagram, makers, factor = _blueprint(network, resources.budget, matrices)
     if diagram.output:
         node = next(network.nodes[node] for node, state in network._open.items() if state is None)
         raise ValueError(
             f"the leg at node {node!r} is open, so the network is a tensor and not a number: give "
             "that node a 'state', or call open_tensor"
         )
-    if factor.phase == 0:
-        return ZERO
+    if factor.phase == 0 or not makers:
+        return factor
     skeleton = Skeleton.of(diagram.inputs, diagram.sizes)
-    tree = greedy_tree(skeleton)
 
     def floats() -> tuple[NDArray[Any], int]:
         parts = zip(*(make() for make in makers), strict=True)
@@ -70,8 +77,8 @@ def dressed_value(network: SpinNetwork, resources: Resources, max_bond: int | No
     if max_bond is not None:
         from tqnn.contraction._compressed import contract_compressed  # quimb is slow to import.
 
-        return product([factor, contract_compressed(skeleton, tree, floats, max_bond, resources)])
-    job = make_job(skeleton, tree, resources, is_complex=diagram.is_complex)
+        return product([factor, contract_compressed(skeleton, floats, max_bond, resources.budget)])
+    job = make_job(skeleton, greedy_tree(skeleton), resources, is_complex=diagram.is_complex)
     return product([factor, estimate(*job.run(floats()[0]), len(makers))])
 
 
@@ -90,18 +97,15 @@ def dressed_tensor(network: SpinNetwork, resources: Resources) -> ScaledArray:
     return ScaledArray(np.asarray(factor.phase * result.mantissa), result.exponent)
 
 
-def _blueprint(network: SpinNetwork, budget: Budget) -> _Blueprint:
+def _blueprint(
+    network: SpinNetwork, budget: Budget, matrices: Sequence[Callable[[], Table]] = ()
+) -> _Blueprint:
     ribbon, stars = expand(network), network._stars
     colours, links = ribbon.colours.tolist(), len(network._two_spins)
     elements = dict(network._holonomies)
     for link in np.flatnonzero(network._turned).tolist():
         elements[link] = elements.get(link, np.eye(2)) @ _HALF_TURN
-    # A link needs a matrix, and a label for each end, if no tensor would else tell its ends apart.
     bare = {node for node, state in network._open.items() if state is None}
-    ends = network._ends.tolist()
-    wires = sorted(
-        {*elements, *(k for k in range(links) if len({*ends[k]}) == 1 or bare >= {*ends[k]})}
-    )
     labels = [half & ~1 for half in range(2 * len(colours))]
     inputs: list[list[Hashable]] = []
     makers: list[Callable[[], Table]] = []
@@ -110,16 +114,19 @@ def _blueprint(network: SpinNetwork, budget: Budget) -> _Blueprint:
         inputs.append([labels[half] for half in halves if half >= 0])
         makers.append(partial(make, *arguments))
 
-    for link in wires:
-        labels[2 * link + 1] += 1
-        add([2 * link, 2 * link + 1], _wire, colours[link], elements.get(link))
+    for link, (tail, head) in enumerate(network._ends.tolist()):
+        # A loop, or a link without a node, needs a matrix even if that is the identity.
+        if matrices or link in elements or tail == head or {tail, head} <= bare:
+            labels[2 * link + 1] += 1
+            wire = partial(_wire, colours[link], elements.get(link))
+            add([2 * link, 2 * link + 1], matrices[link] if matrices else wire)
     for star, triple in zip(ribbon.around.tolist(), ribbon.triples.tolist(), strict=True):
         add(star, _node, triple, star)
     admissible = is_admissible(ribbon.triples, _SU2.most)
     for node, normals in network._normals.items():
         star = stars[node].tolist()
         spins = [colours[half // 2] for half in star]
-        admissible &= sum(spins) % 2 == 0 and 2 * max(spins) <= sum(spins)
+        admissible &= sum(spins) % 2 == 0 and 2 * max(spins, default=0) <= sum(spins)
         cost = math.prod(n + 1 for n in spins) * (sum(spins) + len(spins)) ** 2
         budget.check_cost(cost, what=f"the intertwiner of node {network.nodes[node]!r}")
         add(star, _coherent, spins, normals, star)
@@ -132,7 +139,7 @@ def _blueprint(network: SpinNetwork, budget: Budget) -> _Blueprint:
 
     output = [labels[stars[node][0]] for node in sorted(bare)]
     sizes = {label: colours[label // 2] + 1 for label in labels}
-    is_complex = bool(elements or network._normals or len(bare) < len(network._open))
+    is_complex = bool(elements or matrices or network._normals or len(bare) < len(network._open))
     factor = _normalized(network, ribbon, log_abs) if admissible else ZERO
     return _Blueprint(Diagram(inputs, output, sizes, is_complex), makers, factor)
 
@@ -140,12 +147,7 @@ def _blueprint(network: SpinNetwork, budget: Budget) -> _Blueprint:
 def _normalized(network: SpinNetwork, ribbon: Ribbon, log_abs: float) -> Amplitude:
     if network.normalization == "wigner":
         return Amplitude(log_abs, 1.0)
-    if network._open or network._normals:
-        raise ValueError(
-            "open legs and coherent intertwiners have no Kauffman normalisation: "
-            "build the network with normalization='wigner'"
-        )
-    log_abs += log_kauffman_over_wigner(ribbon, len(network._two_spins))
+    log_abs += log_kauffman_over_wigner(network, ribbon)
     return Amplitude(log_abs, float(kauffman_sign(*ribbon)))
 
 

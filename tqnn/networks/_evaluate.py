@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import partial
 from itertools import islice
 
@@ -13,9 +14,9 @@ from tqnn._checks import integer
 from tqnn._compiled import thread_count, thread_map
 from tqnn._progress import progress, silence
 from tqnn.contraction._closed import Resources
-from tqnn.contraction._values import Amplitude, ScaledArray
+from tqnn.contraction._values import ZERO, Amplitude, ScaledArray
 from tqnn.networks._dressed import dressed_tensor, dressed_value, is_dressed
-from tqnn.networks._plain import plain_value
+from tqnn.networks._plain import compressed_value, exact_value, reduce, rounded_value
 from tqnn.networks._routes import ROUTES
 from tqnn.networks._spin_network import SpinNetwork, check_network
 from tqnn.recoupling._theory import Theory
@@ -30,14 +31,14 @@ _NETWORKS_PER_TASK, _TASKS_AT_ONCE = 8, 128
 
 
 @dataclass(frozen=True)
-class _Method:
-    """Checked options."""
+class Method:
+    """Checked options. Calling them evaluates a network, without warnings."""
 
     theory: Theory
-    exact: bool
-    route: str
-    max_bond: int | None
     resources: Resources
+    exact: bool = False
+    route: str = "auto"
+    max_bond: int | None = None
 
     def __post_init__(self) -> None:
         if self.route not in ROUTES:
@@ -52,9 +53,19 @@ class _Method:
                 raise ValueError("max_bond truncates the network: leave out exact or max_bond")
 
     def __call__(self, network: SpinNetwork) -> Amplitude:
-        if network._layers or not is_dressed(network):
-            options = {"route": self.route, "exact": self.exact, "max_bond": self.max_bond}
-            return plain_value(network, self.theory, self.resources, **options)  # type: ignore[arg-type]
+        if is_dressed(network) and not network._layers:
+            return self._dressed(network)
+        reduced = reduce(network, self.theory, self.route)
+        if reduced is None:
+            return Amplitude._of(Fraction(0)) if self.exact else ZERO
+        if self.exact:
+            return exact_value(reduced, self.resources)
+        if self.max_bond is None:
+            return rounded_value(reduced, self.theory, self.resources)
+        free = self.route == "auto" and self.theory.level is None
+        return compressed_value(reduced, self.theory, self.resources.budget, self.max_bond, free)
+
+    def _dressed(self, network: SpinNetwork) -> Amplitude:
         asked = {
             "a level": self.theory.level is not None,
             "exact=True": self.exact,
@@ -93,7 +104,7 @@ def evaluate(
     Fraction(...)
     """
     resources = make_resources(backend, executor, max_memory, max_cost)
-    method = _Method(Theory.at(level), exact, route, max_bond, resources)
+    method = Method(Theory.at(level), resources, exact, route, max_bond)
     value = method(check_network(net, "net"))
     warn_of_rounding([value])
     return value
@@ -121,7 +132,7 @@ def evaluate_many(
     [1, -2, 3, -4]
     """
     resources = make_resources(backend, None, max_memory, max_cost)
-    method = _Method(Theory.at(level), exact, route, max_bond, resources)
+    method = Method(Theory.at(level), resources, exact, route, max_bond)
     if not isinstance(nets, Iterable):
         raise TypeError(f"nets must be an iterable of SpinNetworks, not a {type(nets).__name__}")
     threads = 1 if executor or backend != "numpy" else thread_count()
@@ -196,7 +207,7 @@ def warn_of_rounding(values: Sequence[Amplitude]) -> None:
     )
 
 
-def _attempt(method: _Method, task: Sequence[tuple[int, SpinNetwork]]) -> list[Amplitude | str]:
+def _attempt(method: Method, task: Sequence[tuple[int, SpinNetwork]]) -> list[Amplitude | str]:
     """Each network's value, or the reason why it was refused."""
     results: list[Amplitude | str] = []
     with silence():

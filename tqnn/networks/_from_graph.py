@@ -49,13 +49,18 @@ def read_graph(graph: Any) -> dict[str, Any]:
                 "give its links ports in a directed graph"
             )
         elif kinds == ["intertwiner"]:
-            couplings[number] = _read_couplings(data["intertwiner"], len(star), name)
+            couplings[number] = read_couplings(data["intertwiner"], len(star), name)
         elif kinds:
             normals[number] = _read_normals(data["normals"], len(star), name)
 
     if any(len(star) > 2 and number not in given for number, star in enumerate(stars)):
         stars = planar_stars(ends, len(nodes), given) or stars
-    order = [half for number, star in enumerate(stars) for half in given.get(number, star)]
+    order = []
+    for number, star in enumerate(stars):
+        star = given.get(number, star)
+        # With the tail first, a node between two links is the identity.
+        passing = len(star) == 2 and number not in normals
+        order += sorted(star, key=lambda half: half % 2) if passing else star
     return fields | {
         "_order": np.array(order, np.int64),
         "_couplings": couplings,
@@ -115,7 +120,7 @@ def _read_end(state: Any, star: Sequence[int], two_spins: Ints, name: str) -> Co
     return _complex_array(state, (int(two_spins[star[0] // 2]) + 1,), f"the state of {name}")
 
 
-def _read_couplings(value: Any, valence: int, name: str) -> Ints:
+def read_couplings(value: Any, valence: int, name: str) -> Ints:
     couplings = np.atleast_1d(doubled(value, f"the intertwiner of {name}"))
     if couplings.shape != (needed := max(valence - 3, 0),):
         raise ValueError(
@@ -126,7 +131,9 @@ def _read_couplings(value: Any, valence: int, name: str) -> Ints:
 
 
 def _read_normals(value: Any, valence: int, name: str) -> Floats:
-    normals = real_array(value, f"the normals of {name}").copy()
+    normals = (
+        real_array(value, f"the normals of {name}") + 0.0
+    )  # No -0, which would change a phase.
     if normals.shape != (valence, 3) or not normals.any(axis=1).all():
         raise ValueError(f"the normals of {name} must be {valence} non-zero vectors of 3 numbers")
     return normals

@@ -11,6 +11,7 @@ import numpy as np
 
 from tqnn._types import Ints
 from tqnn.networks._ribbon import Ribbon
+from tqnn.networks._spin_network import SpinNetwork
 from tqnn.recoupling._nets import theta_product
 from tqnn.recoupling._racah import triangle
 from tqnn.recoupling._theory import Theory
@@ -47,8 +48,13 @@ def kauffman_over_standard(ribbon: Ribbon) -> Fraction:
     return Fraction(above, below)
 
 
-def log_kauffman_over_wigner(ribbon: Ribbon, links: int) -> float:
-    """The moduli's ratio for SU(2). Links from number ``links`` on lie inside intertwiners."""
-    theory = Theory()
+def log_kauffman_over_wigner(network: SpinNetwork, ribbon: Ribbon) -> float:
+    """The moduli's ratio for SU(2), given the network's expanded ``ribbon``."""
+    if network._open or network._normals:
+        raise ValueError(
+            "open legs and coherent intertwiners have no Kauffman normalisation: "
+            "build the network with normalization='wigner'"
+        )
+    theory, links = Theory(), len(network._two_spins)
     norms = log_node_norms(ribbon.triples[ribbon.around[:, 2] >= 0], theory)
     return norms - log_dimensions(ribbon.colours[links:], theory) / 2

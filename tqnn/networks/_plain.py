@@ -5,15 +5,18 @@ evaluates, and loops without nodes.
 """
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
+from tqnn._budget import Budget
 from tqnn._types import Ints
 from tqnn.contraction._closed import Resources, make_job
 from tqnn.contraction._integers import contract_integers, passes_for
 from tqnn.contraction._rounding import estimate, from_signed_square
-from tqnn.contraction._values import ZERO, Amplitude, product
+from tqnn.contraction._values import EPSILON, Amplitude, product
 from tqnn.networks import _normalization as norms
+from tqnn.networks._magnetic import MagneticSum
 from tqnn.networks._ribbon import Ribbon, expand, is_admissible, kauffman_sign, smooth
 from tqnn.networks._routes import Part, check_planar, choose
 from tqnn.networks._spin_network import SpinNetwork
@@ -55,29 +58,27 @@ def reduce(network: SpinNetwork, theory: Theory, route: str) -> Reduced | None:
     return Reduced(parts, core, loops, sign, wigner)
 
 
-def rounded_value(
-    reduced: Reduced, theory: Theory, resources: Resources, max_bond: int | None
-) -> Amplitude:
-    log_abs = norms.log_dimensions(reduced.loops, theory)
-    if reduced.wigner is None:
-        log_abs += norms.log_node_norms(reduced.core.triples, theory)
-    else:
-        above, below = (norms.log_dimensions(colours, theory) for colours in reduced.wigner)
-        log_abs += (above - below) / 2
-    factors = [Amplitude(log_abs, float(reduced.sign))]
-    if max_bond is not None:
-        from tqnn.contraction._compressed import contract_compressed  # quimb is slow to import.
-
-        for states, tree, _ in reduced.parts:
-            factors.append(
-                contract_compressed(states.skeleton, tree, states.floats, max_bond, resources)
-            )
-        return product(factors)
+def rounded_value(reduced: Reduced, theory: Theory, resources: Resources) -> Amplitude:
     jobs = [make_job(part.states.skeleton, part.tree, resources) for part in reduced.parts]
+    factors = [_prefactor(reduced, theory)]
     for part, job in zip(reduced.parts, jobs, strict=True):
         tables, exponent = part.states.floats()
         lanes, shift = job.run(tables)
         factors.append(estimate(lanes, exponent + shift, len(part.states.ribbon.around)))
+    return product(factors)
+
+
+def compressed_value(
+    reduced: Reduced, theory: Theory, budget: Budget, max_bond: int, may_switch: bool
+) -> Amplitude:
+    """The magnetic sum truncates far better, so only a face sum that is cheap anyway is kept."""
+    from tqnn.contraction._compressed import contract_compressed  # quimb is slow to import.
+
+    factors = [replace(_prefactor(reduced, theory), approximate=True)]
+    for states, tree, _ in reduced.parts:
+        if may_switch and tree.effort > len(tree.path) * max_bond**3:
+            states = MagneticSum(states.ribbon)
+        factors.append(contract_compressed(states.skeleton, states.floats, max_bond, budget))
     return product(factors)
 
 
@@ -101,18 +102,11 @@ def exact_value(reduced: Reduced, resources: Resources) -> Amplitude:
     return from_signed_square(Fraction(value * abs(value) * above, below))
 
 
-def plain_value(
-    network: SpinNetwork,
-    theory: Theory,
-    resources: Resources,
-    *,
-    route: str = "auto",
-    exact: bool = False,
-    max_bond: int | None = None,
-) -> Amplitude:
-    reduced = reduce(network, theory, route)
-    if reduced is None:
-        return Amplitude._of(Fraction(0)) if exact else ZERO
-    if exact:
-        return exact_value(reduced, resources)
-    return rounded_value(reduced, theory, resources, max_bond)
+def _prefactor(reduced: Reduced, theory: Theory) -> Amplitude:
+    log_abs = norms.log_dimensions(reduced.loops, theory)
+    if reduced.wigner is None:
+        log_abs += norms.log_node_norms(reduced.core.triples, theory)
+    else:
+        above, below = (norms.log_dimensions(colours, theory) for colours in reduced.wigner)
+        log_abs += (above - below) / 2
+    return Amplitude(log_abs, float(reduced.sign), EPSILON * len(reduced.loops))

@@ -64,8 +64,6 @@ def expand(network: SpinNetwork) -> Ribbon:
                 f"node {network.nodes[node]!r} has {len(star)} links and no intertwiner: give it "
                 f"'intertwiner', a list of {len(star) - 3} spins, or 'normals'"
             )
-        if len(star) == 2:  # With a tail first, the node is the identity.
-            star.sort(key=lambda half: half % 2)
         for colour in network._couplings.get(node, ()):
             around.append([*star[:2], 2 * len(inner)])
             star[:2] = [2 * len(inner) + 1]

@@ -39,14 +39,19 @@ def log_moduli(two_j: int, cos: Floats | float, sin: Floats | float) -> Floats:
     return np.asarray(0.5 * log_choices + xlogy(up, cos) + xlogy(down, sin))
 
 
+def polar_angles(vectors: Floats) -> tuple[Floats, Floats]:
+    """Theta and phi of the vectors along the last axis, with -pi <= phi <= pi."""
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    return np.arctan2(np.hypot(x, y), z), np.arctan2(y, x)
+
+
 def coherent_intertwiner(colours: Sequence[int], normals: Floats) -> tuple[Complexes, Floats]:
     """The invariant part of the product of coherent states along ``normals``, and its uncertainty.
 
     The average over SU(2) is taken in Euler angles. The two turns about z keep the entries of
     total m = 0. What is left is a polynomial in cos(beta), which Gauss's rule integrates exactly.
     """
-    x, y, z = normals.T
-    angles = zip(colours, np.arctan2(np.hypot(x, y), z), np.arctan2(y, x), strict=True)
+    angles = zip(colours, *polar_angles(normals), strict=True)
     states = [coherent_state(colour / 2, theta, phi) for colour, theta, phi in angles]
     balanced = sum(np.ix_(*(np.arange(-n, n + 1, 2) for n in colours))) == 0
     start = reduce(np.multiply.outer, states) * balanced

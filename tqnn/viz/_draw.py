@@ -1,107 +1,52 @@
-"""Drawing a layered spin network."""
+"""One call that draws whatever has a picture."""
 
 from typing import cast
 
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from tqnn._checks import integer
-from tqnn._types import Floats, Ints
 from tqnn.networks._spin_network import SpinNetwork
+from tqnn.networks._transitions import TransitionMatrix
 from tqnn.neural._quantized import QuantizedModel
-from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, Picture, spin_label
-
-MAX_LINKS = 120
+from tqnn.viz._graph import draw_graph, draw_honeycomb
+from tqnn.viz._layers import MAX_LINKS, draw_layers
+from tqnn.viz._style import Picture, spin_label
+from tqnn.viz._symbols import draw_transitions
 
 
 def draw(
-    net_or_q: SpinNetwork | QuantizedModel, *, ax: Axes | None = None, max_links: int = MAX_LINKS
+    net_or_q: SpinNetwork | QuantizedModel | TransitionMatrix,
+    *,
+    ax: Axes | None = None,
+    max_links: int = MAX_LINKS,
 ) -> Figure:
-    """Draw a spin network layer by layer: width for spin, colour for sign.
+    """Draw a spin network, a quantized model or a transition matrix.
 
-    Between two layers at most ``max_links`` links are drawn, those of largest spin, and the
-    axis says how many there are. The figure shows itself in a notebook; elsewhere call its
+    A neural network is drawn layer by layer: width for spin, colour for sign. Between two layers
+    at most ``max_links`` links are drawn, those of largest spin, and the axis says how many there
+    are. Any other network is drawn whole, a honeycomb over its image, and has labels if it has at
+    most ``max_links`` links. The figure shows itself in a notebook; elsewhere call its
     ``savefig``, or pass a pyplot ``ax``.
     """
-    network = net_or_q.network if isinstance(net_or_q, QuantizedModel) else net_or_q
-    if not isinstance(network, SpinNetwork):
+    subject = net_or_q.network if isinstance(net_or_q, QuantizedModel) else net_or_q
+    if not isinstance(subject, SpinNetwork | TransitionMatrix):
         raise TypeError(
-            f"draw takes a SpinNetwork or a QuantizedModel, not a {type(network).__name__}"
+            "draw takes a SpinNetwork or a QuantizedModel, or a TransitionMatrix, "
+            f"not a {type(subject).__name__}"
         )
     max_links = integer(max_links, "max_links", least=1)
     if ax is None:
-        ax = Picture(figsize=(7.5, 5.5), layout="constrained").subplots()
+        size = (6.5, 6.8) if isinstance(subject, TransitionMatrix) else (7.5, 5.5)
+        ax = Picture(figsize=size, layout="constrained").subplots()
     if isinstance(net_or_q, QuantizedModel):
         ax.set_title(f"J = {spin_label(net_or_q.spin)}")
-    draw_layers(ax, network, max_links, float(network.spins.max(initial=0.5)))
+    if isinstance(subject, TransitionMatrix):
+        draw_transitions(ax, subject)
+    elif subject._layers:
+        draw_layers(ax, subject, max_links, float(subject.spins.max(initial=0.5)))
+    elif subject._image is not None:
+        draw_honeycomb(ax, subject._image, max_links)
+    else:
+        draw_graph(ax, subject, max_links)
     return cast(Figure, ax.figure)
-
-
-def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -> None:
-    """Draw on ``ax``, with the full line width standing for the spin ``widest``."""
-    sizes, depths, spins = network._layers, network._depths, network.spins
-    places = np.column_stack([depths, np.concatenate([(np.arange(n) + 0.5) / n for n in sizes])])
-    gaps = depths[network._ends[:, 0]]
-    chosen = [
-        _strongest(np.flatnonzero(gaps == g), spins, max_links) for g in range(len(sizes) - 1)
-    ]
-    shown = np.concatenate(chosen)
-    full_width = float(np.clip(25 / np.sqrt(max(map(len, chosen)) + 1), 1.6, 4.0))
-
-    def width(spin: Floats | float) -> Floats:
-        return np.asarray(full_width * (0.16 + 0.84 * spin / widest))
-
-    lines = LineCollection(
-        list(places[network._ends[shown]]),
-        linewidths=width(spins[shown]).tolist(),
-        colors=np.where(network._turned[shown], NEGATIVE, POSITIVE).tolist(),
-        alpha=0.55,
-    )
-    ax.add_collection(lines)
-    linked = np.isin(np.arange(len(places)), network._ends)
-    areas = np.clip(220 / np.array(sizes), 1.2, 8)[depths] ** 2
-    colours = np.where(linked, INK, FAINT).tolist()
-    ax.scatter(places[:, 0], places[:, 1], s=areas, c=colours, linewidths=0, zorder=3)
-
-    _label_axes(ax, sizes, np.bincount(gaps, minlength=len(chosen)), max_links)
-    keys = [Line2D([], [], color=POSITIVE, label="+"), Line2D([], [], color=NEGATIVE, label="$-$")]
-    for spin in np.unique(np.sort(spins[shown])[[0, -1]]) if len(shown) else ():
-        label = f"j = {spin_label(spin)}"
-        keys.append(Line2D([], [], color=INK, linewidth=float(width(spin)), label=label))
-    ax.legend(
-        handles=keys,
-        loc="upper center",
-        ncols=4,
-        frameon=False,
-        fontsize=8,
-        columnspacing=1,
-        handlelength=1.5,
-        borderaxespad=0,
-    )
-
-
-def _strongest(links: Ints, spins: Floats, count: int) -> Ints:
-    """The ``count`` largest spins, weakest first. Ties are shuffled, to favour no neuron."""
-    shuffled = np.random.default_rng(0).permutation(links)
-    return shuffled[np.argsort(spins[shuffled], kind="stable")[-count:]]
-
-
-def _label_axes(ax: Axes, sizes: tuple[int, ...], links: Ints, max_links: int) -> None:
-    kinds = ["inputs", *["hidden"] * (len(sizes) - 2), "outputs"]
-    names = [
-        f"{n} {kind.removesuffix('s' * (n == 1))}" for n, kind in zip(sizes, kinds, strict=True)
-    ]
-    # A deep network's labels shrink to the room that one layer has, in points.
-    font = min(8.0, 72 * ax.bbox.width / ax.figure.dpi / (len(sizes) - 0.5) / 6.5)
-    ax.set_xticks(range(len(sizes)), names, fontsize=1.1 * font)
-    for gap, count in enumerate(links):
-        text = f"{count:,} link{'s' * int(count != 1)}"
-        text += f"\n({max_links:,} drawn)" * int(count > max_links)
-        ax.text(gap + 0.5, 1.01, text, ha="center", va="top", fontsize=font)
-    ax.set(xlim=(-0.12, len(sizes) - 0.88), ylim=(1.08, -0.07), xlabel="layer", ylabel="neuron")
-    ax.set_yticks([0, 1], ["first", "last"], fontsize=8)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)

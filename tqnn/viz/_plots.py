@@ -10,7 +10,7 @@ from tqnn.generalization._twins import Profile, Recovery
 from tqnn.networks._topology import Topology
 from tqnn.neural._quantized import QuantizedModel
 from tqnn.semiclassical._narrowing import Narrowing
-from tqnn.viz._draw import MAX_LINKS, draw_layers
+from tqnn.viz._layers import MAX_LINKS, draw_layers
 from tqnn.viz._style import (
     FAINT,
     INK,

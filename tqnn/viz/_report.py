@@ -9,8 +9,8 @@ from tqnn.networks._topology import Topology
 from tqnn.semiclassical._critical import AGREEMENT
 from tqnn.semiclassical._narrowing import SHOTS
 from tqnn.viz import _plots as plots
-from tqnn.viz._draw import MAX_LINKS
 from tqnn.viz._html import figure, heading, page, paragraph, table
+from tqnn.viz._layers import MAX_LINKS
 from tqnn.viz._style import spin_label
 
 _DRAWN_SPINS = (0.5, 2, 8)
