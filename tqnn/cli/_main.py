@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tqnn._version import __version__
+from tqnn.cli import _evaluate
 
 
 class _Parser(argparse.ArgumentParser):
@@ -65,6 +66,10 @@ def _parser() -> argparse.ArgumentParser:
         help="cupy contracts and samples on a GPU (default: %(default)s)",
     )
     analyze.set_defaults(run=_analyze)
+    job = "evaluate the honeycomb of an image, or the spin network in a graph file"
+    _evaluate.add_arguments(
+        commands.add_parser("evaluate", help=job, description=job, allow_abbrev=False)
+    )
     return parser
 
 

@@ -28,7 +28,7 @@ def contract_compressed(
     max_bond: int,
     budget: Budget,
 ) -> Amplitude:
-    """The value with bonds of ``max_bond``. Its error is judged by halving them, and is no bound."""
+    """The value with bonds of ``max_bond``. Halving them estimates its error."""
     budget = replace(budget, advice="Use a smaller max_bond or smaller spins, or raise the limit.")
     diagram = skeleton.diagram()
     entries = sum(math.prod(diagram.sizes[i] for i in labels) for labels in diagram.inputs)

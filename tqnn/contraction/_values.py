@@ -43,6 +43,15 @@ class Amplitude:
         log_abs = math.log(abs(exact) / Fraction(2) ** shift) + shift * math.log(2)
         return cls(log_abs, 1.0 if exact > 0 else -1.0, exact=exact)
 
+    def __repr__(self) -> str:
+        # Python refuses to print an integer of several thousand digits.
+        bits = max(map(int.bit_length, self.exact.as_integer_ratio())) if self.exact else 0
+        exact = repr(self.exact) if bits < 2000 else f"<Fraction of {bits} bits>"
+        return (
+            f"Amplitude(log_abs={self.log_abs!r}, phase={self.phase!r}, "
+            f"rel_error={self.rel_error!r}, exact={exact}{', approximate=True' * self.approximate})"
+        )
+
     def __complex__(self) -> complex:
         return complex(*(self._scaled(part) for part in (self.phase.real, self.phase.imag)))
 

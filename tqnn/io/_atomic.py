@@ -18,10 +18,10 @@ def check_writable(folder: Path, names: Collection[str]) -> None:
             raise IsADirectoryError(f"cannot write {folder / name}: it is a folder")
 
 
-def write_together(folder: Path, texts: Mapping[str, str]) -> None:
-    """Write every text to disk first, and only then put them all in place."""
+def write_together(folder: Path, contents: Mapping[str, str | bytes]) -> None:
+    """Write every file to disk first, and only then put them all in place."""
     folder.mkdir(parents=True, exist_ok=True)
-    drafts = {name: folder / f".{name}.{uuid.uuid4().hex}.tmp" for name in texts}
+    drafts = {name: folder / f".{name}.{uuid.uuid4().hex}.tmp" for name in contents}
 
     def publish() -> None:
         for name, draft in drafts.items():
@@ -30,8 +30,9 @@ def write_together(folder: Path, texts: Mapping[str, str]) -> None:
 
     try:
         for name, draft in drafts.items():
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(texts[name])
+            content = contents[name]
+            with draft.open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
                 file.flush()
                 os.fsync(file.fileno())
         try:

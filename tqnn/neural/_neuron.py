@@ -19,14 +19,12 @@ from tqnn._checks import feature_array
 from tqnn._compiled import compiled
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
-from tqnn.contraction._values import Amplitude
+from tqnn.contraction._values import EPSILON, ZERO, Amplitude
 from tqnn.neural._layer import SpinLayer
 from tqnn.recoupling._clebsch_gordan import coupling_column
 from tqnn.recoupling._coherent import log_moduli
 from tqnn.recoupling._spins import admissible, doubled, is_projection
 
-_ZERO = Amplitude(-math.inf, 0.0)
-_EPSILON = 2.0**-52
 # The chain is run this many times more with rounding-sized noise, to see what survives.
 _REPLICAS = 3
 
@@ -69,7 +67,7 @@ class Neuron:
         totals = [0, *two_spins[:1], *two_couplings.tolist()]
         triples = zip(totals, two_spins, totals[1:], strict=False)
         if not (is_projection(int(two_m), totals[-1]) and all(admissible(*t) for t in triples)):
-            return _ZERO
+            return ZERO
         chances = self._layer.up_chances(values)[self.sources]
         return _overlap(signed, chances, totals, int(two_m))
 
@@ -90,15 +88,15 @@ def _overlap(signed: list[int], chances: Floats, totals: list[int], two_m: int) 
             ahead -= two_j
             before, after = totals[link : link + 2]
             span = max(-after, two_m - ahead), min(after, two_m + ahead)
-            noise = _EPSILON * random.standard_normal((257, _REPLICAS))
+            noise = EPSILON * random.standard_normal((257, _REPLICAS))
             logs, digits = _couple(before, two_j, after, lowest, *span, logs, digits, state, noise)
             lowest = span[0]
             advance()
     value, *replicas = digits[0].tolist()
     if value == 0:
-        return _ZERO
+        return ZERO
     spread = max(abs(replica / value - 1) for replica in replicas)
-    error = 4 * spread + _EPSILON * (abs(logs[0]) + len(signed))
+    error = 4 * spread + EPSILON * (abs(logs[0]) + len(signed))
     return Amplitude(float(logs[0]) + math.log(abs(value)), math.copysign(1, value), float(error))
 
 

@@ -55,7 +55,7 @@ def _ponzano_regge(*colours: int) -> float:
             turns += colour * (cosine < 0)
     if gram == 0:
         return math.nan
-    envelope = (math.pi * math.sqrt(abs(gram)) / 8) ** -0.5
+    envelope = math.sqrt(8 / math.pi / math.sqrt(abs(gram)))
     if gram > 0:
         return envelope * math.cos(action + math.pi / 4)
     return envelope / 2 * (1 - turns % 4) * math.exp(-abs(decay))

@@ -30,7 +30,7 @@ def draw_graph(ax: Axes, network: SpinNetwork, max_links: int) -> None:
     widths = scale * (1 + 2.5 * spins / spins.max(initial=0.5))
     ax.add_collection(LineCollection(list(_xy(curves)), linewidths=widths, colors=colours))
     fills = ["white" if node in network._open else INK for node in range(len(places))]
-    ax.scatter(*_xy(places).T, s=60 * scale**2, c=fills, edgecolors=INK, zorder=3)
+    ax.scatter(places.real, places.imag, s=60 * scale**2, c=fills, edgecolors=INK, zorder=3)
     if len(spins) <= max_links:
         size = 4 + 7 * scale
         for curve, spin, colour in zip(_xy(curves), spins, colours, strict=True):
@@ -110,7 +110,7 @@ def _name(
 
 
 def _finish(ax: Axes, title: str, margin: float) -> None:
-    ax.set_title(f"Links: {title}", fontsize=10)
+    ax.set_title(f"Links: {title}", fontsize=10, pad=16)
     ax.margins(margin)
     ax.autoscale_view()
     ax.set_aspect("equal", adjustable="datalim")

@@ -1,6 +1,5 @@
 """Drawing a layered spin network."""
 
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection

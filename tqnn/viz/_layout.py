@@ -13,13 +13,14 @@ from tqnn.networks._spin_network import SpinNetwork
 
 # Beyond this many nodes, the layout by shortest paths is slow.
 _MANY_NODES = 400
+_REWEIGHTINGS = 12
 _STEPS = np.linspace(0, 1, 21)
 
 
 def node_places(network: SpinNetwork) -> Complexes:
     """Points of the complex plane: the network's own, or components side by side."""
     if network._positions is not None:
-        return network._positions @ np.array([1, 1j])
+        return np.asarray(network._positions @ np.array([1, 1j]))
     graph = nx.empty_graph(len(network.nodes))
     graph.add_edges_from((tail, head) for tail, head in network._ends.tolist() if tail != head)
     components = sorted(map(sorted, nx.connected_components(graph)), key=len, reverse=True)
@@ -57,7 +58,7 @@ def link_curves(network: SpinNetwork, places: Complexes) -> Complexes:
         share = gap / len(links)
         turns = middle + share * slots[:, None] + min(0.7 * share, 1.7) * (_STEPS - 0.5)
         curves[links] += 0.45 * unit * np.sqrt(arch) * np.exp(1j * turns)
-    return curves
+    return np.asarray(curves)
 
 
 def widest_gap(angles: Any) -> tuple[float, float]:
@@ -85,13 +86,20 @@ def _component(graph: Any, nodes: list[int]) -> Complexes:
 
 
 def _tutte(graph: Any, nodes: list[int], embedding: Any) -> Complexes:
-    """The longest face on a circle, and every other node at the mean of its neighbours."""
+    """The longest face on a circle, and every other node at a weighted mean of its neighbours.
+
+    No choice of weights makes links cross. Short links are slackened, to open up the middle.
+    """
     seen: set[tuple[int, int]] = set()
     faces = [embedding.traverse_face(*edge, seen) for edge in embedding.edges if edge not in seen]
     outer = np.searchsorted(nodes, max(faces, key=len))
     points = np.zeros(len(nodes), np.complex128)
     points[outer] = 1j * np.exp(2j * np.pi * np.arange(len(outer)) / len(outer))
-    if len(inner := np.setdiff1d(np.arange(len(nodes)), outer)):
-        rows = nx.laplacian_matrix(graph, nodes).astype(np.complex128)[inner]
-        points[inner] = spsolve(rows[:, inner].tocsc(), -(rows @ points))
+    inner = np.setdiff1d(np.arange(len(nodes)), outer)
+    incidence = nx.incidence_matrix(graph, nodes, oriented=True).astype(np.complex128).tocsr()
+    weights = np.ones(incidence.shape[1])
+    for _ in range(_REWEIGHTINGS if len(inner) else 0):
+        rows = (incidence[inner] * weights) @ incidence.T
+        points[inner] = spsolve(rows[:, inner].tocsc(), -(rows[:, outer] @ points[outer]))
+        weights = np.sqrt(weights) * (np.abs(incidence.T @ points) + 1e-3)
     return points

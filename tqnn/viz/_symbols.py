@@ -59,5 +59,5 @@ def draw_ponzano_regge(
     reach = 1.5 * np.abs(exact).max() or 1.0
     ax.set(xlabel="$j_6$", ylabel=name, ylim=(-reach, reach))
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, ncols=2, loc="upper center")
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     return cast(Figure, ax.figure)

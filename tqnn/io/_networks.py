@@ -1,0 +1,154 @@
+"""Reading a spin network from an image or from a graph file."""
+
+import csv
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn._checks import integer, position, real_array
+from tqnn.io._idx import read_idx
+from tqnn.io._text import parse_number, read_rows, read_text
+from tqnn.networks._honeycomb import honeycomb
+from tqnn.networks._spin_network import SpinNetwork
+
+_PICTURES = (".png", ".pgm", ".pbm", ".bmp", ".gif", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
+_LISTS = ("order", "intertwiner", "normals", "state", "holonomy")
+
+
+def read_network(
+    path: Path,
+    *,
+    normalization: str | None = None,
+    max_color: int | None = None,
+    index: int | None = None,
+) -> SpinNetwork:
+    """An image's honeycomb, or a graph's network. A fault in the file is a ``ValueError``.
+
+    ``index`` picks one of a stack of images, and ``max_color`` scales it. A graph's normalisation
+    is by default the one in its file, or else Wigner's.
+    """
+    try:
+        content = _read(path)
+        if isinstance(content, np.ndarray):
+            network = honeycomb(_colours(content, max_color, index))
+            return replace(network, normalization=normalization or "kauffman")
+        if max_color is not None or index is not None:
+            raise ValueError("it holds a graph, but a largest colour or an index is for images")
+        _parse_attributes(content)
+        normalization = normalization or content.graph.get("normalization", "wigner")
+        return SpinNetwork.from_networkx(content, normalization)
+    except (ValueError, TypeError, csv.Error, RecursionError) as error:
+        named = str(error).startswith(str(path))
+        raise ValueError(str(error) if named else f"{path}: {error}") from None
+
+
+def _read(path: Path) -> Any:
+    with path.open("rb") as file:
+        head, suffix = file.read(6), path.suffix.lower()
+    if not head:
+        raise ValueError("the file is empty")
+    if head == b"\x93NUMPY":
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    if head.startswith((b"\0\0", b"\x1f\x8b")):
+        return read_idx(path)
+    if suffix in _PICTURES:
+        return _read_picture(path)
+    if suffix in (".graphml", ".xml", ".gml", ".json"):
+        return _read_graph(path, suffix)
+    rows = read_rows(path)
+    header = [cell.lower() for cell in rows[0][1]] if rows else []
+    if "spin" in header and header[2:] != ["spin"]:
+        raise ValueError(f"a list of links has the columns tail, head and spin, not {header}")
+    if "spin" in header or suffix in (".edges", ".edgelist"):
+        return _from_links(rows["spin" in header :])
+    return np.array([_numbers(*row, len(rows[0][1])) for row in rows])
+
+
+def _numbers(line: int, cells: list[str], count: int, skip: int = 0) -> list[float]:
+    try:
+        if len(cells) != count:
+            raise ValueError(f"it has {len(cells)} cells, and {count} are expected")
+        return [parse_number(cell) for cell in cells[skip:]]
+    except ValueError as error:
+        raise ValueError(
+            f"line {line}: {error}. An image is rows of numbers alone, and a list of links begins "
+            "with the line 'tail head spin'"
+        ) from None
+
+
+def _from_links(rows: list[tuple[int, list[str]]]) -> Any:
+    import networkx as nx
+
+    if not rows:
+        raise ValueError("it lists no link")
+    spins = [_numbers(*row, 3, skip=2)[0] for row in rows]
+    return nx.MultiDiGraph([(*c[:2], {"spin": s}) for (_, c), s in zip(rows, spins, strict=True)])
+
+
+def _read_picture(path: Path) -> NDArray[Any]:
+    """Brightness, with what is transparent taken as black."""
+    from PIL import Image
+
+    try:
+        with Image.open(path) as picture:
+            if picture.mode in ("1", "L", "F") or picture.mode.startswith("I"):
+                return np.asarray(picture)
+            black = Image.new("RGBA", picture.size, "black")
+            return np.asarray(Image.alpha_composite(black, picture.convert("RGBA")).convert("L"))
+    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
+        raise ValueError(f"it is not a readable picture: {error}") from None
+
+
+def _read_graph(path: Path, suffix: str) -> Any:
+    import networkx as nx
+
+    try:
+        if suffix == ".gml":
+            text = read_text(path)
+            return nx.parse_gml(text, label="label" if "label" in text else "id")
+        if suffix != ".json":
+            return nx.read_graphml(path)
+        data = json.loads(read_text(path))
+        if isinstance(data, list):
+            return real_array(data, "the image")
+        return nx.node_link_graph(data, edges="links" if "links" in data else "edges")
+    except KeyError as error:
+        raise ValueError(f"it is not a graph that networkx can read: {error} is missing") from None
+    except (nx.NetworkXError, SyntaxError, LookupError, AttributeError) as error:
+        raise ValueError(f"it is not a graph that networkx can read: {error}") from None
+
+
+def _parse_attributes(graph: Any) -> None:
+    """GraphML has no lists, so they come as JSON text. A spin may be text such as 3/2."""
+    names = {str(node): node for node in graph}
+    for *where, data in (*graph.nodes(data=True), *graph.edges(data=True)):
+        for key, value in data.items():
+            try:
+                if isinstance(value, str) and key in ("spin", "sign", "open", *_LISTS):
+                    structured = value.lstrip().startswith(("[", "true", "false"))
+                    data[key] = json.loads(value) if structured else parse_number(value)
+            except ValueError as error:
+                raise ValueError(f"the {key} at {tuple(where)}: {error}") from None
+        if isinstance(order := data.get("order"), list):
+            data["order"] = [
+                names.get(str(tuple(n) if isinstance(n, list) else n), n) for n in order
+            ]
+
+
+def _colours(pixels: NDArray[Any], max_color: int | None, index: int | None) -> NDArray[Any]:
+    if pixels.ndim == 3 and (index is not None or len(pixels) == 1):
+        pixels = pixels[position(index or 0, "the index", len(pixels))]
+    elif pixels.ndim == 3:
+        raise ValueError(f"it holds {len(pixels)} images: choose one with --index")
+    elif index not in (None, 0):
+        raise ValueError("it holds one image, so it takes no index")
+    if max_color is None:
+        return pixels
+    values = real_array(pixels, "image")
+    white = 255 if pixels.dtype == np.uint8 else values.max(initial=0) or 1
+    scaled = np.rint(values / white * integer(max_color, "the largest colour", least=1))
+    return np.where(values < 0, values, scaled)

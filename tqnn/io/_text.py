@@ -1,0 +1,54 @@
+"""Small tables of text, as people and spreadsheets write them."""
+
+import codecs
+import csv
+import unicodedata
+from fractions import Fraction
+from pathlib import Path
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or UTF-16, or else the Western code page of Windows."""
+    data = path.read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16")
+    if b"\0" in data:
+        raise ValueError("it is not text, and its name has no suffix of a known format")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.decode("cp1252")
+
+
+def read_rows(path: Path) -> list[tuple[int, list[str]]]:
+    """Each line's number and cells, without empty lines, comments and empty cells at the ends."""
+    lines = list(enumerate(read_text(path).removesuffix("\x1a").splitlines(), start=1))
+    lines = [(n, line) for n, line in lines if not line.lstrip().startswith(("#", "sep="))]
+    delimiter = next((d for d in ";\t|," if any(d in line for _, line in lines)), None)
+    rows = []
+    for number, line in lines:
+        cells = line.split()
+        if delimiter:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if any(cells := [cell.strip() for cell in cells]):
+            rows.append((number, cells))
+    for end in (0, -1):
+        while rows and not any(cells[end] for _, cells in rows):
+            for _, cells in rows:
+                cells.pop(end)
+    return rows
+
+
+def parse_number(text: str) -> float:
+    """A decimal, with a point or a comma, or a fraction.
+
+    >>> parse_number("1,5"), parse_number("3/2"), parse_number("1e1")
+    (1.5, 1.5, 10.0)
+    """
+    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2044", "/")
+    if len(plain.partition(",")[2]) == 3:
+        raise ValueError(f"the comma in {text!r} could mark thousands or decimals: leave it out")
+    try:
+        return float(Fraction(plain) if "/" in plain else plain.replace(",", "."))
+    except (ValueError, ArithmeticError):
+        raise ValueError(f"{text!r} is not a number") from None
