@@ -65,9 +65,8 @@ def main():
         error, claimed = np.array(rows[name]).T
         finite = (error > 0) & np.isfinite(claimed)
         slack = np.median(claimed[finite] / error[finite])
-        print(
-            f"{name:28}{len(error):6}{np.mean(error <= claimed):9.2%}{np.sum(error > 1e-8):14}{slack:13.0f}x"
-        )
+        covered, hard = np.mean(error <= claimed), np.sum(error > 1e-8)
+        print(f"{name:28}{len(error):6}{covered:9.2%}{hard:14}{slack:13.0f}x")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from tests.networks.graphs import (
     with_spins,
 )
 from tqnn.contraction._closed import make_job
-from tqnn.contraction._trees import Tree, _anneal, greedy_tree
+from tqnn.contraction._trees import anneal, greedy_tree
 from tqnn.networks._evaluate import make_resources
 from tqnn.networks._faces import face_sum
 from tqnn.networks._ribbon import Ribbon, expand, smooth, surface
@@ -121,7 +121,7 @@ def test_a_tetrahedron_of_large_spins_needs_no_large_table():
 
 
 @pytest.mark.parametrize(
-    "spins", [(1, 2, 1, 2, 1, 2, 2, 2, 2), (0.5, 1, 1.5, 1, 0.5, 0.5, 1.5, 0.5, 2)]
+    "spins", [(1, 2, 1, 2, 1, 2, 2, 3, 2), (0.5, 1, 1.5, 1, 0.5, 0.5, 1.5, 0.5, 2)]
 )
 def test_k33_is_the_9j(spins):
     graph = nx.DiGraph()
@@ -143,7 +143,7 @@ def test_the_value_depends_on_neither_the_outer_face_nor_the_plan(seed, level):
         states = face_sum(ribbon, drawn, Theory(level), np.array([outer]))
         tables, exponent = states.floats()
         greedy = greedy_tree(states.skeleton)
-        for tree in (greedy, Tree(*_anneal(*states.skeleton, greedy.path, 5))):
+        for tree in (greedy, anneal(states.skeleton, greedy.path, 5)):
             job = make_job(states.skeleton, tree, make_resources("numpy", None, None, 1e12))
             lanes, shift = job.run(tables)
             values.append(math.ldexp(lanes[0], exponent + shift))

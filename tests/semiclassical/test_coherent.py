@@ -91,7 +91,7 @@ def test_ponzano_regge_converges_as_one_over_the_spin():
 
 def test_ponzano_regge_follows_the_forbidden_tails_with_their_sign():
     random, ratios = np.random.default_rng(0), []
-    for spins in random.integers(20, 200, (4000, 6)) / 2:
+    for spins in random.integers(20, 200, (12000, 6)) / 2:
         if 0 < abs(exact := tqnn.wigner_6j(*spins)) < 1e-6:
             ratios.append(tqnn.ponzano_regge(*spins) / exact)
     assert len(ratios) > 20

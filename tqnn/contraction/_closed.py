@@ -1,4 +1,8 @@
-"""Running a skeleton: in compiled code where that is quicker, otherwise by matrix products."""
+"""Running a skeleton: by whichever runner is quickest.
+
+Small networks run whole in compiled code. Large ones run inside their bands, if they have any. The
+rest, and everything on a GPU, go to the general engine's dense matrix products.
+"""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -9,16 +13,15 @@ from numpy.typing import NDArray
 
 from tqnn._budget import Budget
 from tqnn._types import Floats
+from tqnn.contraction._banded import BANDED, BandedPlan, plan_banded
 from tqnn.contraction._lanes import contract_lanes
 from tqnn.contraction._plan import Plan, plan_along
 from tqnn.contraction._run import run_plan
 from tqnn.contraction._schedule import Hypergraph
-from tqnn.contraction._skeleton import LANES, Skeleton
-from tqnn.contraction._trees import Tree, annealed_tree
+from tqnn.contraction._skeleton import ENTRY_BYTES, LANES, Skeleton
+from tqnn.contraction._trees import COMPILED, Rates, Tree, improve
 
-ENTRY_BYTES = 8 * LANES
-# The effort of matrix products for all lanes, in the compiled code's multiply-adds.
-_PER_STEP, _PER_ENTRY, _PER_PRODUCT = 2e5, 40.0, 0.2
+_MATRICES = Rates(0.4, 80.0, 4e5)
 _NO_PRIMES = np.empty(0)
 
 
@@ -38,13 +41,15 @@ class Job:
     skeleton: Skeleton
     tree: Tree
     resources: Resources
-    plan: Plan | None
-    """The plan for matrix products, or None for compiled code."""
+    plan: Plan | BandedPlan | None
+    """None for compiled code."""
 
     def run(self, tables: NDArray[Any], primes: Floats = _NO_PRIMES) -> tuple[NDArray[Any], int]:
         """Each lane's value and their common power of two, or each lane's residue."""
         if self.plan is None:
-            return contract_lanes(*self.skeleton, self.tree.path, tables, primes)
+            return contract_lanes(*self.skeleton.layout, self.tree.path, tables, primes)
+        if isinstance(self.plan, BandedPlan):
+            return self.plan.run(tables, primes, self.resources.executor)
         where = self.resources.backend, self.resources.executor
         values = [
             run_plan(self.skeleton.problem(lane), self.plan, *where, modulus=prime)
@@ -64,15 +69,25 @@ def make_job(
 ) -> Job:
     """Finish planning for ``passes`` runs of all lanes, or refuse. No table is needed yet."""
     budget, runs = resources.budget, LANES * passes
-    tree = annealed_tree(skeleton, tree, budget.max_cost, passes)
-    finished = len(tree.path) >= len(skeleton.starts) - 2
-    budget.check_cost(runs * tree.cost, qualifier="about" if finished else "more than")
+    if len(tree.path) < len(skeleton.starts) - 2:
+        budget.check_cost(runs * tree.cost, qualifier="more than")
+        budget.check_memory(ENTRY_BYTES * tree.cost, "one step")
     tables = ENTRY_BYTES * tree.tables * (1 + is_complex)
-    budget.check_memory(tables if finished else ENTRY_BYTES * tree.cost, "the tables")
-    products = _PER_STEP * len(tree.path) + _PER_ENTRY * tree.written + _PER_PRODUCT * tree.cost
-    # Half as much again, for the addresses of a step's terms.
-    fits = tables + 1.5 * ENTRY_BYTES * tree.peak <= budget.max_memory
-    if fits and tree.effort <= products and resources.backend == "numpy" and not is_complex:
+    on_host = resources.backend == "numpy" and not is_complex
+
+    def fits() -> bool:
+        # Half as much again, for the addresses of a step's terms.
+        memory = tables + 1.5 * ENTRY_BYTES * tree.peak
+        return memory <= budget.max_memory and runs * tree.cost <= budget.max_cost
+
+    if on_host and len(skeleton.bands):
+        # Planning for the bands takes as long as a few of that runner's steps for each node.
+        overhead = BANDED.step * len(tree.path) * (passes + 4)
+        if passes * tree.time() > overhead or not fits():
+            return Job(skeleton, tree, resources, plan_banded(skeleton, tree, budget, passes))
+    rates = COMPILED if on_host and tree.time() <= tree.time(_MATRICES) else _MATRICES
+    tree = improve(skeleton, tree, budget.max_cost / runs, passes, rates)
+    if on_host and tree.time() <= tree.time(_MATRICES) and fits():
         return Job(skeleton, tree, resources, None)
     graph = Hypergraph.of(skeleton.diagram(is_complex=is_complex))
     plan = plan_along(graph, tuple(map(tuple, tree.path.tolist())), budget, runs=runs, held=tables)

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from tqnn._budget import Budget
 from tqnn._progress import progress
-from tqnn.contraction._closed import ENTRY_BYTES
 from tqnn.contraction._rounding import over_true_value
-from tqnn.contraction._skeleton import Skeleton
+from tqnn.contraction._skeleton import ENTRY_BYTES, Skeleton
 from tqnn.contraction._values import ZERO, Amplitude, product
 
 # Singular values below this share of the largest are rounding, and are dropped at any bond.

@@ -15,8 +15,10 @@ from tqnn._types import Ints
 from tqnn.contraction._problem import Diagram, Problem
 
 LANES = 4
+ENTRY_BYTES = 8 * LANES
 # No tensor of more indices than this can be stored.
 WIDEST = 64
+NO_BANDS = np.empty((0, 6), np.int64)
 
 
 class Skeleton(NamedTuple):
@@ -28,6 +30,15 @@ class Skeleton(NamedTuple):
     sizes: Ints
     starts: Ints
     indices: Ints
+    bands: Ints = NO_BANDS
+    """Rows (i, j, d0, d1, s0, s1): only terms with d0 <= i - j <= d1 and s0 <= i + j <= s1 count.
+
+    All others must be zero, so a runner is free to ignore the bands.
+    """
+
+    @property
+    def layout(self) -> tuple[Ints, Ints, Ints]:
+        return self.sizes, self.starts, self.indices
 
     @classmethod
     def of(cls, inputs: Sequence[Sequence[Hashable]], sizes: Mapping[Any, int]) -> "Skeleton":

@@ -15,15 +15,21 @@ from tqnn._compiled import compiled
 from tqnn._types import Floats, Ints
 from tqnn.contraction._skeleton import WIDEST, Skeleton
 
-# What writing one entry, and trying one rotation, take in the time of multiply-adds.
-_ENTRY_EFFORT = 3.0
-_MOVE_EFFORT = 60.0
 PLANNING_BYTES = 40 * WIDEST
 """For each tensor."""
-_FEWEST_SWEEPS = 8
-_MOST_MOVES = 2 * 10**7
-# Annealing is not tried on a tree that is this many times too dear.
-_HOPELESS = 1e7
+_FEWEST_SWEEPS, _MOST_SWEEPS, _MOST_MOVES = 8, 2**15, 6 * 10**7
+
+
+class Rates(NamedTuple):
+    """A runner's nanoseconds for one multiply-add, entry written and step, in all lanes."""
+
+    product: float
+    entry: float
+    step: float
+
+
+COMPILED = Rates(2.5, 8.0, 1e3)
+_MOVE_TIME = 150.0
 
 
 class Tree(NamedTuple):
@@ -38,32 +44,73 @@ class Tree(NamedTuple):
     peak: float
     """Entries of the intermediates that are held at once."""
 
-    @property
-    def effort(self) -> float:
-        return self.cost + _ENTRY_EFFORT * self.written
+    def time(self, rates: Rates = COMPILED) -> float:
+        return rates.product * self.cost + rates.entry * self.written + rates.step * len(self.path)
+
+
+class Thinning(NamedTuple):
+    """For each index, its bands to later ones, and the logarithm of the share that each keeps."""
+
+    starts: Ints
+    others: Ints
+    logs: Floats
+
+
+DENSE = Thinning(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+
+
+class _Forest(NamedTuple):
+    """Room for the nodes of a tree, and for two spare ones."""
+
+    sizes: Ints
+    totals: Ints
+    """How many leaves have each index."""
+    legs: Any
+    """(nodes, legs, 2): index and count."""
+    widths: Ints
+    volumes: Floats
 
 
 def greedy_tree(skeleton: Skeleton) -> Tree:
     """Sum the cheapest index next."""
-    return Tree(*_eliminate(*skeleton))
+    path, cost = _eliminate(*skeleton.layout)
+    if cost:
+        return Tree(path, cost, 0.0, 0.0, 0.0)
+    return anneal(skeleton, path, 0)
 
 
-def annealed_tree(skeleton: Skeleton, tree: Tree, max_cost: float, passes: int = 1) -> Tree:
-    """Improve a tree that will run ``passes`` times, for about a third of its running time."""
-    count, spent, sweeps = len(tree.path), 0, _FEWEST_SWEEPS
-    if count < 2 or tree.cost > _HOPELESS * max_cost:
-        return tree
-    while (spent := spent + sweeps * count) < _MOST_MOVES:
-        if 3 * _MOVE_EFFORT * spent > passes * tree.effort:
+def anneal(
+    skeleton: Skeleton, path: Ints, sweeps: int, rates: Rates = COMPILED, thinning: Thinning = DENSE
+) -> Tree:
+    """The tree after ``sweeps`` tries at each node."""
+    weight = rates.entry / rates.product
+    return Tree(*_anneal(*skeleton.layout, path, sweeps, weight, thinning))
+
+
+def improve(
+    skeleton: Skeleton,
+    tree: Tree,
+    max_cost: float,
+    passes: int,
+    rates: Rates = COMPILED,
+    thinning: Thinning = DENSE,
+) -> Tree:
+    """Anneal a tree that will run ``passes`` times, for up to a third of its running time.
+
+    Runs double in length. Each gains less, so a tree that stays far past ``max_cost`` is left.
+    """
+    count, sweeps = len(tree.path), _FEWEST_SWEEPS
+    while count > 1 and sweeps <= min(_MOST_SWEEPS, _MOST_MOVES // (2 * count)):
+        dear = 6 * _MOVE_TIME * sweeps * count < passes * tree.time(rates)
+        if not dear or tree.cost > max_cost * (_MOST_SWEEPS / 4 / sweeps) ** 3 + max_cost:
             break
-        trial = Tree(*_anneal(*skeleton, tree.path, sweeps))
-        tree, sweeps = min(tree, trial, key=lambda tree: tree.effort), 2 * sweeps
+        trial = anneal(skeleton, tree.path, sweeps, rates, thinning)
+        tree, sweeps = min(tree, trial, key=lambda tree: tree.time(rates)), 2 * sweeps
     return tree
 
 
 @compiled
-def _leaves(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, Ints, Ints, Floats]:
-    """Room for a tree and a spare node: (leg, count) pairs, widths, full counts and volumes."""
+def _leaves(sizes: Ints, starts: Ints, indices: Ints) -> _Forest:
     nodes = 2 * len(starts)
     legs, widths = np.empty((nodes, 2 * WIDEST, 2), np.int32), np.zeros(nodes, np.int64)
     totals, volumes = np.zeros(len(sizes), np.int64), np.ones(nodes)
@@ -77,15 +124,17 @@ def _leaves(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, Ints, Ints,
             widths[t] += 1
             totals[index] += 1
             volumes[t] *= sizes[index]
-    return legs, widths, totals, volumes  # type: ignore[return-value]
+    return _Forest(sizes, totals, legs, widths, volumes)
 
 
 @compiled
-def _join(
-    legs: Ints, widths: Ints, totals: Ints, volumes: Floats, sizes: Ints, a: int, b: int, to: int
-) -> float:
-    """Make node ``to`` the product of ``a`` and ``b``, and return the multiply-adds."""
-    i, j, width, kept, summed = 0, 0, 0, 1.0, 1.0
+def _join(forest: _Forest, a: int, b: int, to: int) -> float:
+    """Make node ``to`` the product of ``a`` and ``b``, and return the multiply-adds.
+
+    The summed legs are left at the end of its row, closed by -1.
+    """
+    sizes, totals, legs, widths, volumes = forest
+    i, j, width, last, kept, summed = 0, 0, 0, 2 * WIDEST - 1, 1.0, 1.0
     while i < widths[a] or j < widths[b]:
         left = legs[a, i, 0] if i < widths[a] else len(sizes)
         right = legs[b, j, 0] if j < widths[b] else len(sizes)
@@ -95,18 +144,45 @@ def _join(
         if right == index:
             count, j = count + legs[b, j, 1], j + 1
         if count == totals[index]:
-            summed *= sizes[index]
+            legs[to, last, 0], last, summed = index, last - 1, summed * sizes[index]
         else:
             legs[to, width, 0], legs[to, width, 1] = index, count
             width, kept = width + 1, kept * sizes[index]
-    widths[to], volumes[to] = width, kept
+    widths[to], volumes[to], legs[to, last, 0] = width, kept, -1
     return kept * summed
 
 
 @compiled
-def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float, float, float, float]:
-    legs, widths, totals, volumes = _leaves(sizes, starts, indices)
-    count = len(starts) - 1
+def _thin_join(forest: _Forest, thinning: Thinning, marks: Ints, a: int, b: int, to: int) -> float:
+    """:func:`_join`, with the bands between its legs taken to be independent."""
+    cost = _join(forest, a, b, to)
+    legs, width, (starts, others, logs) = forest.legs, forest.widths[to], thinning
+    if len(starts) == 0 or width > WIDEST:
+        return cost
+    count = width
+    while legs[to, 2 * WIDEST - 1 - count + width, 0] >= 0:
+        legs[to, count, 0], count = legs[to, 2 * WIDEST - 1 - count + width, 0], count + 1
+    for place in range(count):
+        marks[legs[to, place, 0]] = 1 + (place < width)
+    stored, visited, bands = 0.0, 0.0, 0
+    for place in range(count):
+        for band in range(starts[legs[to, place, 0]], starts[legs[to, place, 0] + 1]):
+            mark = marks[others[band]]
+            visited += logs[band] * (mark > 0)
+            if mark == 2 and place < width:
+                stored, bands = stored + logs[band], bands + 1
+    for place in range(count):
+        marks[legs[to, place, 0]] = 0
+    # Storage can use only one chain of bands.
+    forest.volumes[to] *= math.exp(stored * min((width - 1) / max(bands, 1), 1.0))
+    return max(cost * math.exp(visited), float(forest.volumes[to]))
+
+
+@compiled
+def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float]:
+    """A path and 0, or no path and the cost of the step that was too wide."""
+    forest, count = _leaves(sizes, starts, indices), len(starts) - 1
+    _, totals, legs, widths, volumes = forest
     # Each index keeps the list of the live tensors that have it.
     first, held = np.cumsum(totals) - totals, np.zeros(len(sizes), np.int64)
     holders = np.empty(len(indices), np.int64)
@@ -121,59 +197,67 @@ def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float, f
     heap = [(np.inf, -1)]
     while made < 2 * count - 1:
         for index in changed:
-            weights[index], visits = 1.0, visits + 1
-            for t in holders[first[index] : first[index] + held[index]]:
-                for other in legs[t, : widths[t], 0]:
+            weight, visits = 1.0, visits + 1
+            for place in range(first[index], first[index] + held[index]):
+                for leg in range(widths[holders[place]]):
+                    other = legs[holders[place], leg, 0]
                     if seen[other] != visits:
-                        seen[other] = visits
-                        weights[index] *= sizes[other]
-            weights[index] = min(weights[index], 1e300)
-            heapq.heappush(heap, (weights[index], index))
+                        seen[other], weight = visits, min(weight * sizes[other], 1e300)
+            if weight != weights[index]:
+                weights[index] = weight
+                heapq.heappush(heap, (weight, index))
         weight, index = heapq.heappop(heap)
         while index >= 0 and (held[index] == 0 or weights[index] != weight):
             weight, index = heapq.heappop(heap)
         if index < 0:  # Only scalars are left.
             group = np.flatnonzero(~used[:made])
         else:
-            group = holders[first[index] : first[index] + held[index]].copy()
+            group = holders[first[index] : first[index] + held[index]]
         waiting = [(volumes[t], int(t)) for t in group]
         heapq.heapify(waiting)
         while len(waiting) > 1:
             a, b = heapq.heappop(waiting)[1], heapq.heappop(waiting)[1]
-            cost = _join(legs, widths, totals, volumes, sizes, a, b, made)
+            cost = _join(forest, a, b, made)
             if widths[made] > WIDEST:
-                return path[:0], min(cost, 1e300), volumes[:count].sum(), 0.0, 0.0
+                return path[:0], min(cost, 1e300)
             path[made - count, 0], path[made - count, 1], used[a], used[b] = a, b, True, True
             for t in (a, b):
-                for other in legs[t, : widths[t], 0]:
+                for leg in range(widths[t]):
+                    other = legs[t, leg, 0]
                     place = first[other]
                     while holders[place] != t:
                         place += 1
                     held[other] -= 1
                     holders[place] = holders[first[other] + held[other]]
-            for other in legs[made, : widths[made], 0]:
+            for leg in range(widths[made]):
+                other = legs[made, leg, 0]
                 holders[first[other] + held[other]] = made
                 held[other] += 1
             heapq.heappush(waiting, (volumes[made], made))
             made += 1
         changed = legs[made - 1, : widths[made - 1], 0].astype(np.int64)
-    return _priced(legs, widths, totals, volumes, sizes, path, count)
+    return path, 0.0
 
 
 @compiled
 def _anneal(
-    sizes: Ints, starts: Ints, indices: Ints, start: Ints, sweeps: int
+    sizes: Ints,
+    starts: Ints,
+    indices: Ints,
+    start: Ints,
+    sweeps: int,
+    weight: float,
+    thin: Thinning,
 ) -> tuple[Ints, float, float, float, float]:
-    """Rotate ((a b) c) into ((a c) b), by the Metropolis rule on the two steps' own effort."""
-    legs, widths, totals, volumes = _leaves(sizes, starts, indices)
-    count, path = len(starts) - 1, start.copy()
-    spare, costs = 2 * count, np.empty(count - 1)
-    for k in range(count - 1):
-        costs[k] = _join(legs, widths, totals, volumes, sizes, path[k, 0], path[k, 1], count + k)
-    state = sweeps
+    """Rotate ((a b) c) into ((a c) b), by the Metropolis rule on the two steps' own time."""
+    forest, marks = _leaves(sizes, starts, indices), np.zeros(len(sizes), np.int64)
+    count, path, volumes = len(starts) - 1, start.copy(), forest.volumes
+    spare, costs, state = 2 * count, np.empty(len(path)), sweeps
+    for k in range(len(path)):
+        costs[k] = _thin_join(forest, thin, marks, path[k, 0], path[k, 1], count + k)
     for sweep in range(sweeps):
         coldness = 3.0 + 17.0 * (sweep / sweeps) ** 2
-        for k in range(count - 1):
+        for k in range(len(path)):
             state = (state * 25214903917 + 11) & (2**48 - 1)
             side, inner = state >> 47, (state >> 46) & 1
             if path[k, side] < count:
@@ -182,41 +266,39 @@ def _anneal(
             if child < count:
                 continue
             a, b = path[child - count, inner], path[child - count, 1 - inner]
-            lower = _join(legs, widths, totals, volumes, sizes, a, c, spare)
-            if widths[spare] > WIDEST:
+            lower = _thin_join(forest, thin, marks, a, c, spare)
+            old = costs[k] + costs[child - count] + weight * volumes[child]
+            chance = (((state >> 16) & (2**30 - 1)) + 1) / 2**30
+            room = old * chance ** (-1 / coldness) - lower - weight * volumes[spare]
+            if room < 0 or forest.widths[spare] > WIDEST:
                 continue
-            upper = _join(legs, widths, totals, volumes, sizes, spare, b, spare + 1)
-            old = costs[k] + costs[child - count] + _ENTRY_EFFORT * volumes[child]
-            new = lower + upper + _ENTRY_EFFORT * volumes[spare]
-            chance = ((state >> 16) & (2**30 - 1)) / 2**30
-            if new <= old or chance < math.exp(coldness * math.log(old / new)):
-                _join(legs, widths, totals, volumes, sizes, a, c, child)
+            upper = _thin_join(forest, thin, marks, spare, b, spare + 1)
+            if upper <= room:
+                _join(forest, a, c, child)
                 path[child - count, 1 - inner], path[k, 1 - side] = c, b
-                costs[k], costs[child - count] = upper, lower
-    return _priced(legs, widths, totals, volumes, sizes, path, count)
+                costs[k], costs[child - count], volumes[child] = upper, lower, volumes[spare]
+    ordered, written, peak = _depth_first(path, volumes, count)
+    return ordered, min(costs.sum(), 1e300), volumes[:count].sum(), written, peak
 
 
 @compiled
-def _priced(
-    legs: Ints, widths: Ints, totals: Ints, volumes: Floats, sizes: Ints, path: Ints, count: int
-) -> tuple[Ints, float, float, float, float]:
-    """Renumber a tree depth first, so that few tensors are held at once, and price it."""
-    ordered, names = np.empty_like(path), np.arange(2 * count)
+def _depth_first(path: Ints, volumes: Floats, count: int) -> tuple[Ints, float, float]:
+    """Renumber a tree so that few tensors are held at once: the path, all entries and the peak."""
+    nodes, names = np.empty(len(path), np.int64), np.arange(2 * count)
     stack, step = [2 * count - 2], len(path)
     while step:
         node = stack.pop()
         if node >= count:
             step -= 1
+            nodes[step], names[node] = node, count + step
             a, b = path[node - count, 0], path[node - count, 1]
-            names[node], ordered[step, 0], ordered[step, 1] = count + step, a, b
             stack.append(a if volumes[a] > volumes[b] else b)
             stack.append(b if volumes[a] > volumes[b] else a)
-    cost, written, live, peak = 0.0, 0.0, 0.0, 0.0
-    for k in range(len(path)):
-        a, b = names[ordered[k, 0]], names[ordered[k, 1]]
-        ordered[k, 0], ordered[k, 1] = a, b
-        cost += _join(legs, widths, totals, volumes, sizes, a, b, count + k)
-        written, live = written + volumes[count + k], live + volumes[count + k]
+    ordered, written, live, peak = np.empty_like(path), 0.0, 0.0, 0.0
+    for step, node in enumerate(nodes):
+        a, b = path[node - count, 0], path[node - count, 1]
+        ordered[step, 0], ordered[step, 1] = names[a], names[b]
+        written, live = written + volumes[node], live + volumes[node]
         peak = max(peak, live)
         live -= volumes[a] * (a >= count) + volumes[b] * (b >= count)
-    return ordered, min(cost, 1e300), volumes[:count].sum(), written, peak
+    return ordered, written, peak

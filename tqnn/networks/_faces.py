@@ -93,8 +93,10 @@ def face_sum(
     if not sizes.all():
         return None
     opposite = surface.faces[ribbon.around[:, [2, 0, 1]]]
-    *skeleton, weighted = _index(opposite, sizes)
-    return FaceSum(ribbon, theory, Skeleton(*skeleton), lows[opposite], sizes[opposite], weighted)
+    names, starts, indices, weighted = _index(opposite, sizes)
+    bands = _bands(ribbon.colours, surface.faces, names, lows, theory.most)
+    skeleton = Skeleton(sizes[sizes > 1], starts, indices, bands)
+    return FaceSum(ribbon, theory, skeleton, lows[opposite], sizes[opposite], weighted)
 
 
 @compiled
@@ -136,19 +138,34 @@ def _ranges(colours: Ints, faces: Ints, outer: Ints, most: int) -> tuple[Ints, I
 
 @compiled
 def _index(opposite: Ints, sizes: Ints) -> tuple[Ints, Ints, Ints, Bools]:
-    """The skeleton over the faces that have a choice, and where each face is first met."""
-    names, free, count = np.full(len(sizes), -1), np.empty(len(sizes), np.int64), 0
+    """Indices for the faces that have a choice, each node's, and where each face is first met."""
+    names, count, met = np.full(len(sizes), -1), 0, np.zeros(len(sizes), np.bool_)
+    for face, size in enumerate(sizes):
+        if size > 1:
+            names[face], count = count, count + 1
     starts, indices = np.zeros(len(opposite) + 1, np.int64), np.empty(opposite.size, np.int64)
     weighted, place = np.zeros(opposite.shape, np.bool_), 0
     for node in range(len(opposite)):
         for k, face in enumerate(opposite[node]):
-            if names[face] < 0:
-                weighted[node, k], names[face], free[count] = True, count, sizes[face]
-                count += sizes[face] > 1
-            if sizes[face] > 1:
+            weighted[node, k], met[face] = not met[face], True
+            if names[face] >= 0:
                 indices[place], place = names[face], place + 1
         starts[node + 1] = place
-    return free[:count], starts, indices[:place], weighted
+    return names, starts, indices[:place], weighted
+
+
+@compiled
+def _bands(colours: Ints, faces: Ints, names: Ints, lows: Ints, most: int) -> Ints:
+    """The triangle inequalities across each link, in terms of its two faces' indices."""
+    bands, count = np.empty((len(colours), 6), np.int64), 0
+    for link, colour in enumerate(colours):
+        f, g, band = faces[2 * link], faces[2 * link + 1], bands[count]
+        if names[f] >= 0 and names[g] >= 0:
+            gap, total, count = lows[f] - lows[g], lows[f] + lows[g], count + 1
+            band[0], band[1] = names[f], names[g]
+            band[2], band[3] = (-colour - gap) // 2, (colour - gap) // 2
+            band[4], band[5] = (colour - total) // 2, (most - colour - total) // 2
+    return bands[:count]
 
 
 @compiled

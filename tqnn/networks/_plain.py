@@ -76,7 +76,7 @@ def compressed_value(
 
     factors = [replace(_prefactor(reduced, theory), approximate=True)]
     for states, tree, _ in reduced.parts:
-        if may_switch and tree.effort > len(tree.path) * max_bond**3:
+        if may_switch and tree.cost > len(tree.path) * max_bond**3:
             states = MagneticSum(states.ribbon)
         factors.append(contract_compressed(states.skeleton, states.floats, max_bond, budget))
     return product(factors)

@@ -12,8 +12,8 @@ from tqnn.networks._ribbon import Ribbon, Surface, smooth, surface
 from tqnn.recoupling._theory import Theory
 
 ROUTES = ("auto", "faces", "magnetic")
-# In multiply-adds: one entry of a table; and, for each node, pricing a sum and finding a drawing.
-_ENTRY_EFFORT, _PRICING_EFFORT, _EMBEDDING_EFFORT = 30, 2e3, 1e5
+# In nanoseconds: one entry of a table; and, for each node, pricing a sum and finding a drawing.
+_ENTRY_TIME, _PRICING_TIME, _EMBEDDING_TIME = 80, 1e4, 2e5
 
 
 class Part(NamedTuple):
@@ -24,8 +24,8 @@ class Part(NamedTuple):
     sign: int = 1
 
     @property
-    def effort(self) -> float:
-        return self.tree.effort + _ENTRY_EFFORT * self.tree.tables
+    def time(self) -> float:
+        return self.tree.time() + _ENTRY_TIME * self.tree.tables
 
 
 def choose(ribbon: Ribbon, theory: Theory, route: str) -> list[Part] | None:
@@ -43,9 +43,9 @@ def choose(ribbon: Ribbon, theory: Theory, route: str) -> list[Part] | None:
     if route == "magnetic":
         return [_priced(MagneticSum(ribbon))]
     best = _priced(faces)
-    dear = best.effort > _PRICING_EFFORT * len(ribbon.around)
+    dear = best.time > _PRICING_TIME * len(ribbon.around)
     if route == "auto" and theory.level is None and dear:
-        best = min(best, _priced(MagneticSum(ribbon)), key=lambda part: part.effort)
+        best = min(best, _priced(MagneticSum(ribbon)), key=lambda part: part.time)
     return [best]
 
 
@@ -82,7 +82,7 @@ def _choose_off_the_plane(
     if has_bridge(ribbon.ends):
         return None
     magnetic = _priced(MagneticSum(ribbon))
-    cheap = magnetic.effort < _EMBEDDING_EFFORT * len(ribbon.around)
+    cheap = magnetic.time < _EMBEDDING_TIME * len(ribbon.around)
     if route == "magnetic" or (route == "auto" and cheap):
         return [magnetic]
     stars = planar_stars(ribbon.ends, len(ribbon.around), {})

@@ -116,7 +116,7 @@ def transition_matrix(
 
 
 def _refuse_many(cycles: int, max_cycles: int, links: int, budget: Budget) -> None:
-    states = math.comb(cycles + min(max_cycles, 10**4), min(max_cycles, 10**4, cycles)) - 1
+    states = math.comb(cycles + max_cycles, min(max_cycles, cycles, 20)) - 1  # Enough to refuse.
     budget.check_cost(_STATE_COST * states, qualifier="at least", what="evaluating these states")
     budget.check_memory(states * (24 * (links + max_cycles) + 300), "these states")
 

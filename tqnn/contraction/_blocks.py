@@ -1,0 +1,199 @@
+"""Compiled arithmetic on tensors that store only the entries inside their bands.
+
+A tensor's legs form a chain, and it stores, in lexical order, the values that obey the band between
+each leg and the next. A band leaves the next leg an interval, so an entry's address is still a
+sum of one term for each leg: a table takes the place of a stride.
+
+Legs are numbered within a step. ``limits[p, q]`` is (d0, d1, s0, s1), which bound the difference
+and the sum of leg p's value and leg q's. Ranges include both ends.
+"""
+
+import numpy as np
+
+from tqnn._compiled import compiled
+from tqnn._types import Floats, Ints
+from tqnn.contraction._skeleton import LANES
+
+_ROWS_AT_ONCE = 128
+
+
+@compiled
+def addresses(lows: Ints, highs: Ints, limits: Ints, largest: int) -> tuple[Ints, float]:
+    """Each leg's term of the address for each of its values, and the number of entries.
+
+    ``limits[p]`` is the band of leg p with leg p - 1.
+    """
+    terms = np.zeros((len(lows), largest), np.int64)
+    # The entries that start with a value of the next leg below v.
+    before, volume = np.zeros(largest + 1), 1.0
+    for leg in range(len(lows) - 1, -1, -1):
+        here = np.zeros(largest + 1)
+        for value in range(lows[leg], highs[leg] + 1):
+            count, skipped = 1.0, 0.0
+            if leg + 1 < len(lows):
+                d0, d1, s0, s1 = limits[leg + 1]
+                low = max(lows[leg + 1], value + d0, s0 - value)
+                high = min(highs[leg + 1], value + d1, s1 - value)
+                count = 0.0
+                if low <= high:
+                    count, skipped = before[high + 1] - before[low], before[low]
+            here[value + 1] = here[value] + count
+            terms[leg, value] = int(here[value] - skipped)
+        before, volume = here, here[highs[leg] + 1]
+    return terms, volume
+
+
+@compiled
+def narrow(bands: Ints, lows: Ints, highs: Ints) -> bool:
+    """Shrink the ranges to what the bands allow, and say whether anything is left."""
+    changed = True
+    while changed:
+        changed = False
+        for i, j, d0, d1, s0, s1 in bands:
+            for p, q, least, most in ((i, j, d0, d1), (j, i, -d1, -d0)):
+                low = max(lows[p], lows[q] + least, s0 - highs[q])
+                high = min(highs[p], highs[q] + most, s1 - lows[q])
+                if low > high:
+                    return False
+                changed |= low != lows[p] or high != highs[p]
+                lows[p], highs[p] = low, high
+    return True
+
+
+@compiled
+def multiply(
+    a: Floats,
+    b: Floats,
+    product: Floats,
+    cuts: Ints,
+    lows: Ints,
+    highs: Ints,
+    limits: Ints,
+    terms: Ints,
+    room: Ints,
+    primes: Floats,
+) -> float:
+    """Add to ``product`` one matrix product for each value of the outer legs.
+
+    ``cuts`` parts the legs into outer ones, rows, summed ones and columns, and ``room`` bounds the
+    last three's entries. ``terms[leg, value]`` has the addresses' terms in the three tensors.
+    Returns the largest modulus written.
+    """
+    values, tops = np.empty(len(lows), np.int64), np.empty(len(lows), np.int64)
+    lists, counts = np.empty((3, room.max(), 3), np.int64), np.empty(3, np.int64)
+    left, right = np.empty(LANES * _ROWS_AT_ONCE * room[1]), np.empty(LANES * room[1] * room[2])
+    result, largest = np.empty(LANES * _ROWS_AT_ONCE * room[2]), 0.0
+    rows, summed, columns = lists[0], lists[1], lists[2]
+    more = _advance(values, tops, 0, cuts[0], 0, lows, highs, limits, True)
+    while more:
+        for group in range(3):
+            start, stop = cuts[group], cuts[group + 1]
+            counts[group] = _list(
+                lists[group], values, tops, start, stop, cuts[0], lows, highs, limits, terms
+            )
+        in_a, in_b, in_product = _address(values, terms, 0, cuts[0])
+        depth, width = counts[1], counts[2]
+        second = right[: LANES * depth * width].reshape(LANES, depth, width)
+        for s in range(depth if counts[0] else 0):
+            for c in range(width):
+                for lane in range(LANES):
+                    second[lane, s, c] = b[in_b + summed[s, 1] + columns[c, 1], lane]
+        for top in range(0, counts[0] if depth * width else 0, _ROWS_AT_ONCE):
+            height = min(_ROWS_AT_ONCE, counts[0] - top)
+            first = left[: LANES * height * depth].reshape(LANES, height, depth)
+            block = result[: LANES * height * width].reshape(LANES, height, width)
+            for r in range(height):
+                for s in range(depth):
+                    place = in_a + rows[top + r, 0] + summed[s, 0]
+                    for lane in range(LANES):
+                        first[lane, r, s] = a[place, lane]
+            for lane in range(LANES):
+                np.dot(first[lane], second[lane], block[lane])
+            for r in range(height):
+                for c in range(width):
+                    place, size = in_product + rows[top + r, 2] + columns[c, 2], 0.0
+                    for lane in range(LANES):
+                        total = product[place, lane] + block[lane, r, c]
+                        if len(primes):
+                            total -= primes[lane] * np.rint(total / primes[lane])
+                        product[place, lane], size = total, size + abs(total)
+                    largest = max(largest, size)
+        more = _advance(values, tops, 0, cuts[0], 0, lows, highs, limits, False)
+    return largest
+
+
+@compiled
+def _span(
+    values: Ints, leg: int, start: int, outer: int, lows: Ints, highs: Ints, limits: Ints
+) -> tuple[int, int]:
+    """The range that the outer legs, and those from ``start`` on, leave to ``leg``."""
+    low, high = lows[leg], highs[leg]
+    for n in range(outer + leg - start):
+        other = n if n < outer else n - outer + start
+        low = max(low, values[other] + limits[leg, other, 0], limits[leg, other, 2] - values[other])
+        high = min(
+            high, values[other] + limits[leg, other, 1], limits[leg, other, 3] - values[other]
+        )
+    return low, high
+
+
+@compiled
+def _advance(
+    values: Ints,
+    tops: Ints,
+    start: int,
+    stop: int,
+    outer: int,
+    lows: Ints,
+    highs: Ints,
+    limits: Ints,
+    fresh: bool,
+) -> bool:
+    """Turn the legs from ``start`` to ``stop`` to their first or next allowed values, if any."""
+    leg = start if fresh else stop - 1
+    while start <= leg < stop:
+        if fresh:
+            values[leg], tops[leg] = _span(values, leg, start, outer, lows, highs, limits)
+        else:
+            values[leg] += 1
+        fresh = values[leg] <= tops[leg]
+        leg += 1 if fresh else -1
+    return leg == stop
+
+
+@compiled
+def _address(values: Ints, terms: Ints, start: int, stop: int) -> tuple[int, int, int]:
+    x = y = z = 0
+    for leg in range(start, stop):
+        value = values[leg]
+        x, y, z = x + terms[leg, value, 0], y + terms[leg, value, 1], z + terms[leg, value, 2]
+    return x, y, z
+
+
+@compiled
+def _list(
+    found: Ints,
+    values: Ints,
+    tops: Ints,
+    start: int,
+    stop: int,
+    outer: int,
+    lows: Ints,
+    highs: Ints,
+    limits: Ints,
+    terms: Ints,
+) -> int:
+    """Write the addresses' terms for every allowed value of a group of legs, and count them."""
+    if start == stop:
+        found[0, 0] = found[0, 1] = found[0, 2] = 0
+        return 1
+    count, last = 0, stop - 1
+    more = _advance(values, tops, start, last, outer, lows, highs, limits, True)
+    while more:
+        x, y, z = _address(values, terms, start, last)
+        low, high = _span(values, last, start, outer, lows, highs, limits)
+        for value in range(low, high + 1):
+            found[count, 0], found[count, 1] = x + terms[last, value, 0], y + terms[last, value, 1]
+            found[count, 2], count = z + terms[last, value, 2], count + 1
+        more = _advance(values, tops, start, last, outer, lows, highs, limits, False)
+    return count
