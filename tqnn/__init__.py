@@ -12,8 +12,9 @@ from tqnn._version import __version__
 if TYPE_CHECKING:
     from tqnn._budget import TooExpensiveError
     from tqnn.contraction._values import Amplitude
+    from tqnn.networks._batch import evaluate_many
     from tqnn.networks._builders import prism_network, tetrahedron_network, theta_network
-    from tqnn.networks._evaluate import evaluate, evaluate_many, open_tensor
+    from tqnn.networks._evaluate import evaluate, open_tensor
     from tqnn.networks._honeycomb import honeycomb
     from tqnn.networks._products import kinematical_product, physical_product
     from tqnn.networks._spin_network import SpinNetwork
@@ -49,7 +50,7 @@ _MODULES = {
     "draw": "viz._draw",
     "draw_ponzano_regge": "viz._symbols",
     "evaluate": "networks._evaluate",
-    "evaluate_many": "networks._evaluate",
+    "evaluate_many": "networks._batch",
     "honeycomb": "networks._honeycomb",
     "kinematical_product": "networks._products",
     "measure_weights": "semiclassical._probing",

@@ -2,15 +2,19 @@
 
 Deep in a face sum each face has many colours, but neighbours may differ by only a few. Storing and
 visiting those alone saves a factor that grows exponentially with the width.
+
+A band belongs to the inputs that have both its indices. An intermediate is stored within the bands
+that it shares with the rest of the network. In a step, none of these joins a row, a summed index
+and a column to each other, so the step is a batch of full matrix products.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, pairwise, product
-from typing import NamedTuple, TypeAlias
+from itertools import combinations, product
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,25 +22,25 @@ from tqnn._budget import Budget
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
 from tqnn.contraction._blocks import addresses, multiply, narrow
-from tqnn.contraction._pairwise import EXACT_TERMS
-from tqnn.contraction._schedule import Hypergraph, Indices, Step, make_schedule
+from tqnn.contraction._schedule import Hypergraph, make_schedule
 from tqnn.contraction._skeleton import ENTRY_BYTES, LANES, Skeleton
-from tqnn.contraction._trees import Rates, Thinning, Tree, anneal, improve
+from tqnn.contraction._trees import Rates, Tree, anneal, improve
 
-BANDED = Rates(0.4, 25.0, 1.5e5)
+BANDED = Rates(0.4, 40.0, 1.5e5)
 _FREE = (-(2**60), 2**60, -(2**60), 2**60)
 # The most rows, summed entries and columns of one matrix product.
-_ROOM = (2**13, EXACT_TERMS, 2**9)
+_ROOM = (2**14, 2**14, 2**11)
 
 _Ranges: TypeAlias = tuple[Ints, Ints]
 
 
-class _Band(NamedTuple):
-    limits: tuple[int, int, int, int]
-    log_share: float
+class _Bands(NamedTuple):
+    """The bands that exclude something."""
 
-
-_Bands: TypeAlias = Mapping[tuple[int, int], _Band]
+    pairs: list[tuple[int, int]]
+    shares: list[float]
+    limits: dict[tuple[int, int], tuple[int, int, int, int]]
+    """From both ends."""
 
 
 class _Chain(NamedTuple):
@@ -130,14 +134,16 @@ class BandedPlan:
 
 def plan_banded(skeleton: Skeleton, tree: Tree, budget: Budget, passes: int) -> BandedPlan:
     """Improve ``tree`` for the bands, and fix indices until each slice fits; or refuse."""
-    bands, thinning = _read_bands(skeleton)
+    bands = _read_bands(skeleton)
+    priced_as = _with_bands(skeleton, bands)
     tables, runs = ENTRY_BYTES * tree.tables, LANES * passes
     room, sizes = (budget.max_memory - tables) / ENTRY_BYTES, skeleton.sizes
     sliced: list[int] = []
 
     def priced(indices: Sequence[int]) -> tuple[Skeleton, Tree]:
-        piece = skeleton._replace(sizes=np.where(np.isin(range(len(sizes)), indices), 1, sizes))
-        return piece, anneal(piece, tree.path, 0, BANDED, thinning)
+        piece = priced_as._replace(sizes=priced_as.sizes.copy())
+        piece.sizes[list(indices)] = 1
+        return piece, anneal(piece, tree.path, 0, BANDED)
 
     def toll(index: int) -> float:
         trial = priced([*sliced, index])[1]
@@ -146,11 +152,11 @@ def plan_banded(skeleton: Skeleton, tree: Tree, budget: Budget, passes: int) -> 
     while True:
         count = math.prod(sizes[sliced].tolist())
         limit = budget.max_cost / (runs * count)
-        tree = improve(*priced(sliced), limit, passes * count, BANDED, thinning)
+        tree = improve(*priced(sliced), limit, passes * count, BANDED)
         qualifier = "(when sliced toward max_memory) about" if sliced else "about"
         budget.check_cost(runs * count * tree.cost, qualifier=qualifier)
         budget.check_memory(tables, "the tables")
-        plan = _lay_out(skeleton, tree, bands, sliced)
+        plan = _lay_out(skeleton, priced_as, tree, bands, sliced)
         peak, legs = max(map(plan.peak, plan.slices), key=lambda pair: pair[0], default=(0, sizes))
         if peak <= room:
             return plan
@@ -160,47 +166,49 @@ def plan_banded(skeleton: Skeleton, tree: Tree, budget: Budget, passes: int) -> 
         sliced.append(min(sorted(candidates), key=toll))
 
 
-def _read_bands(skeleton: Skeleton) -> tuple[_Bands, Thinning]:
-    """The bands that exclude something, from both ends."""
-    bands, sizes = {}, skeleton.sizes
+def _read_bands(skeleton: Skeleton) -> _Bands:
+    bands, sizes = _Bands([], [], {}), skeleton.sizes
     for i, j, d0, d1, s0, s1 in skeleton.bands.tolist():
         values = np.arange(sizes[j])
         low = np.maximum(np.maximum(values + d0, s0 - values), 0)
         high = np.minimum(np.minimum(values + d1, s1 - values), sizes[i] - 1)
         share = max(np.maximum(high - low + 1, 0).sum(), 1) / sizes[i] / sizes[j]
-        if share < 1:
-            bands[i, j] = _Band((d0, d1, s0, s1), math.log(share))
-            bands[j, i] = _Band((-d1, -d0, s0, s1), math.log(share))
-    pairs = sorted(pair for pair in bands if pair[0] < pair[1])
-    firsts, others = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
-    starts = np.searchsorted(firsts, np.arange(len(sizes) + 1))
-    return bands, Thinning(starts, others, np.array([bands[pair].log_share for pair in pairs]))
+        if share < 1 and (i, j) not in bands.limits:
+            bands.pairs.append((i, j))
+            bands.shares.append(share)
+            bands.limits[i, j], bands.limits[j, i] = (d0, d1, s0, s1), (-d1, -d0, s0, s1)
+    return bands
 
 
-def _lay_out(skeleton: Skeleton, tree: Tree, bands: _Bands, sliced: list[int]) -> BandedPlan:
-    sizes, starts, indices = skeleton.layout
-    inputs = tuple(tuple(indices[a:b].tolist()) for a, b in pairwise(starts))
-    graph = Hypergraph(inputs, (), tuple(sizes.tolist()), np.dtype(np.float64))
-    orders, products = list(inputs), []
-    for step in make_schedule(graph, tuple(map(tuple, tree.path.tolist()))).steps:
-        if graph.size(step.rows) < graph.size(step.columns):
-            step = Step(step.right, step.left, step.batch, step.columns, step.summed, step.rows)
-        kept = [i for i in orders[step.left] if i not in step.summed]
-        orders.append(_chained([*kept, *step.columns], bands))
-        trio = [orders[t] for t in (step.left, step.right, -1)]
-        banded = [
-            t
-            for t, n in zip(trio, (step.left, step.right, len(inputs)), strict=True)
-            if n >= len(inputs)
-        ]
-        products.append(_grouped(step, trio, banded, graph, bands))
-    chains = [
-        _Chain(
-            np.array(legs, np.int64),
-            _limits(zip(legs, (-1, *legs), strict=False), bands if n >= len(inputs) else {}),
-        )
-        for n, legs in enumerate(orders)
+def _with_bands(skeleton: Skeleton, bands: _Bands) -> Skeleton:
+    """For pricing alone: each band is one more index, of fractional size."""
+    number = {frozenset(pair): n for n, pair in enumerate(bands.pairs, start=len(skeleton.sizes))}
+    inputs = [
+        [*legs, *(number[p] for p in map(frozenset, combinations(legs, 2)) if p in number)]
+        for legs in skeleton.inputs
     ]
+    indices = np.array([index for legs in inputs for index in legs], np.int64)
+    sizes: Any = np.concatenate([skeleton.sizes, bands.shares], dtype=np.float64)
+    return Skeleton(sizes, np.cumsum([0, *map(len, inputs)]), indices)
+
+
+def _lay_out(
+    skeleton: Skeleton, priced_as: Skeleton, tree: Tree, bands: _Bands, sliced: list[int]
+) -> BandedPlan:
+    sizes, count = skeleton.sizes, len(skeleton.sizes)
+    graph = Hypergraph(priced_as.inputs, (), (2,) * len(priced_as.sizes), np.dtype(np.float64))
+    chains = [_chain(list(legs), [], bands) for legs in skeleton.inputs]
+    products = []
+    for step in make_schedule(graph, tuple(map(tuple, tree.path.tolist()))).steps:
+        operands = step.left, step.right
+        if priced_as.sizes[list(step.rows)].prod() < priced_as.sizes[list(step.columns)].prod():
+            operands = operands[::-1]
+        first, second = (chains[t].legs.tolist() for t in operands)
+        kept = [i for i in dict.fromkeys(first + second) if i not in step.summed]
+        shared = [i - count for i in step.batch + step.rows + step.columns if i >= count]
+        narrowest = sorted(shared, key=bands.shares.__getitem__)
+        chains.append(_chain(kept, [bands.pairs[band] for band in narrowest], bands))
+        products.append(_product(operands, first, second, chains[-1].legs.tolist(), sizes, bands))
     slices = []
     for values in product(*map(range, sizes[sliced])):
         lows, highs = 0 * sizes, sizes - 1
@@ -210,57 +218,49 @@ def _lay_out(skeleton: Skeleton, tree: Tree, bands: _Bands, sliced: list[int]) -
     return BandedPlan(sizes, chains, products, slices)
 
 
-def _limits(pairs: Iterable[tuple[int, int]], bands: _Bands) -> Ints:
-    rows = [bands[pair].limits if pair in bands else _FREE for pair in pairs]
-    return np.array(rows, np.int64).reshape(-1, 4)
-
-
-def _chained(legs: list[int], bands: _Bands) -> Indices:
-    """An order that puts the narrowest bands between neighbours, and otherwise stays near ``legs``."""
-    runs = {leg: [leg] for leg in legs}  # By their ends.
-    pairs = [pair for pair in combinations(legs, 2) if pair in bands]
-    for i, j in sorted(pairs, key=lambda pair: bands[pair].log_share):
+def _chain(legs: list[int], pairs: list[tuple[int, int]], bands: _Bands) -> _Chain:
+    """Make neighbours of as many ``pairs`` as can be, and otherwise keep the order of ``legs``."""
+    runs, joined = {leg: [leg] for leg in legs}, set()  # Runs are found by their ends.
+    for i, j in pairs:
         if i in runs and j in runs and runs[i] is not runs[j]:
             first, second = runs.pop(i), runs.pop(j)
             run = first[:: 1 if first[-1] == i else -1] + second[:: 1 if second[0] == j else -1]
             runs[run[0]] = runs[run[-1]] = run
-    place = legs.index
-    forward = [
-        run[:: 1 if run[0] == end else -1]
-        for end, run in runs.items()
-        if place(end) == min(place(run[0]), place(run[-1]))
-    ]
-    return tuple(leg for run in sorted(forward, key=lambda run: place(run[0])) for leg in run)
+            joined |= {(i, j), (j, i)}
+    order: list[int] = []
+    for leg in legs:
+        if leg in runs and leg not in order:
+            order += runs[leg][:: 1 if runs[leg][0] == leg else -1]
+    steps = zip(order, [-1, *order], strict=False)
+    limits = [bands.limits[pair] if pair in joined else _FREE for pair in steps]
+    return _Chain(np.array(order, np.int64), np.array(limits, np.int64).reshape(-1, 4))
 
 
-def _grouped(
-    step: Step, trio: list[Indices], banded: list[Indices], graph: Hypergraph, bands: _Bands
+def _product(
+    operands: tuple[int, int],
+    first: list[int],
+    second: list[int],
+    result: list[int],
+    sizes: Ints,
+    bands: _Bands,
 ) -> _Product:
-    """Part a step's legs so that no stored band joins two groups, and each group fits its room."""
-    groups = [
-        [i for i in order if i in group]
-        for group, order in zip(
-            (step.rows, step.summed, step.columns), (trio[0], trio[0], trio[2]), strict=True
-        )
-    ]
-    outer = list(step.batch)
-    for pair in (pair for order in banded for pair in pairwise(order) if pair in bands):
-        homes = [group for group in groups if set(pair) & set(group)]
-        if len(homes) == 2:
-            outer.append(pair[pair[1] in homes[0]])
-            homes[0].remove(outer[-1])
+    """Legs of all three tensors are outer ones, and so are those that a group has no room for."""
+    groups = (
+        [i for i in first if i not in second],
+        [i for i in first if i not in result],
+        [i for i in result if i not in first],
+    )
     for group, room in zip(groups, _ROOM, strict=True):
-        while graph.size(group) > room:
-            outer.append(group.pop(0))
-    # Legs that vary slowly in memory go outermost.
-    legs = [i for i in dict.fromkeys(trio[0] + trio[1]) if i in outer] + [
-        i for g in groups for i in g
-    ]
+        while math.prod(sizes[group].tolist()) > room:
+            group.pop(0)
+    inner = [i for group in groups for i in group]
+    legs = [i for i in dict.fromkeys(first + second) if i not in inner] + inner
+    limits = [bands.limits.get(pair, _FREE) for pair in product(legs, legs)]
     return _Product(
-        (step.left, step.right),
+        operands,
         np.array(legs, np.int64),
-        np.cumsum([len(outer), *map(len, groups)]),
-        _limits(product(legs, legs), bands).reshape(len(legs), len(legs), 4),
-        np.array([graph.size(group) for group in groups]),
-        tuple([legs.index(i) for i in order] for order in trio),
+        np.cumsum([len(legs) - len(inner), *map(len, groups)]),
+        np.array(limits, np.int64).reshape(len(legs), len(legs), 4),
+        np.array([sizes[group].prod() for group in groups]),
+        tuple([legs.index(i) for i in order] for order in (first, second, result)),
     )

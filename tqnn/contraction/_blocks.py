@@ -12,6 +12,7 @@ import numpy as np
 
 from tqnn._compiled import compiled
 from tqnn._types import Floats, Ints
+from tqnn.contraction._pairwise import EXACT_TERMS
 from tqnn.contraction._skeleton import LANES
 
 _ROWS_AT_ONCE = 128
@@ -77,13 +78,13 @@ def multiply(
 
     ``cuts`` parts the legs into outer ones, rows, summed ones and columns, and ``room`` bounds the
     last three's entries. ``terms[leg, value]`` has the addresses' terms in the three tensors.
-    Returns the largest modulus written.
+    Returns the size of the largest term added.
     """
     values, tops = np.empty(len(lows), np.int64), np.empty(len(lows), np.int64)
     lists, counts = np.empty((3, room.max(), 3), np.int64), np.empty(3, np.int64)
-    left, right = np.empty(LANES * _ROWS_AT_ONCE * room[1]), np.empty(LANES * room[1] * room[2])
-    result, largest = np.empty(LANES * _ROWS_AT_ONCE * room[2]), 0.0
-    rows, summed, columns = lists[0], lists[1], lists[2]
+    deepest, largest = min(room[1], EXACT_TERMS), 0.0
+    left, right = np.empty(LANES * _ROWS_AT_ONCE * deepest), np.empty(LANES * deepest * room[2])
+    result = np.empty(LANES * _ROWS_AT_ONCE * room[2])
     more = _advance(values, tops, 0, cuts[0], 0, lows, highs, limits, True)
     while more:
         for group in range(3):
@@ -92,33 +93,51 @@ def multiply(
                 lists[group], values, tops, start, stop, cuts[0], lows, highs, limits, terms
             )
         in_a, in_b, in_product = _address(values, terms, 0, cuts[0])
-        depth, width = counts[1], counts[2]
-        second = right[: LANES * depth * width].reshape(LANES, depth, width)
-        for s in range(depth if counts[0] else 0):
-            for c in range(width):
+        columns = lists[2, : counts[2]]
+        for front in range(0, counts[1] if counts[0] * counts[2] else 0, EXACT_TERMS):
+            summed = lists[1, front : min(front + EXACT_TERMS, counts[1])]
+            second = _gather(b, in_b, summed, columns, 1, right)
+            for top in range(0, counts[0], _ROWS_AT_ONCE):
+                rows = lists[0, top : min(top + _ROWS_AT_ONCE, counts[0])]
+                first = _gather(a, in_a, rows, summed, 0, left)
+                block = result[: LANES * len(rows) * len(columns)].reshape(LANES, len(rows), -1)
                 for lane in range(LANES):
-                    second[lane, s, c] = b[in_b + summed[s, 1] + columns[c, 1], lane]
-        for top in range(0, counts[0] if depth * width else 0, _ROWS_AT_ONCE):
-            height = min(_ROWS_AT_ONCE, counts[0] - top)
-            first = left[: LANES * height * depth].reshape(LANES, height, depth)
-            block = result[: LANES * height * width].reshape(LANES, height, width)
-            for r in range(height):
-                for s in range(depth):
-                    place = in_a + rows[top + r, 0] + summed[s, 0]
-                    for lane in range(LANES):
-                        first[lane, r, s] = a[place, lane]
-            for lane in range(LANES):
-                np.dot(first[lane], second[lane], block[lane])
-            for r in range(height):
-                for c in range(width):
-                    place, size = in_product + rows[top + r, 2] + columns[c, 2], 0.0
-                    for lane in range(LANES):
-                        total = product[place, lane] + block[lane, r, c]
-                        if len(primes):
-                            total -= primes[lane] * np.rint(total / primes[lane])
-                        product[place, lane], size = total, size + abs(total)
-                    largest = max(largest, size)
+                    np.dot(first[lane], second[lane], block[lane])
+                largest = max(largest, _scatter(product, in_product, rows, columns, block, primes))
         more = _advance(values, tops, 0, cuts[0], 0, lows, highs, limits, False)
+    return largest
+
+
+@compiled
+def _gather(
+    tensor: Floats, base: int, rows: Ints, columns: Ints, side: int, room: Floats
+) -> Floats:
+    """A matrix for each lane."""
+    block = room[: LANES * len(rows) * len(columns)].reshape(LANES, len(rows), len(columns))
+    for r in range(len(rows)):
+        start = base + rows[r, side]
+        for c in range(len(columns)):
+            place = np.uint64(start + columns[c, side])
+            for lane in range(LANES):
+                block[lane, r, c] = tensor[place, lane]
+    return block
+
+
+@compiled
+def _scatter(
+    tensor: Floats, base: int, rows: Ints, columns: Ints, block: Floats, primes: Floats
+) -> float:
+    largest = 0.0
+    for r in range(len(rows)):
+        start = base + rows[r, 2]
+        for c in range(len(columns)):
+            place, size = np.uint64(start + columns[c, 2]), 0.0
+            for lane in range(LANES):
+                tensor[place, lane] += block[lane, r, c]
+                size += abs(block[lane, r, c])
+            largest = max(largest, size)
+            for lane in range(len(primes)):
+                tensor[place, lane] -= primes[lane] * np.rint(tensor[place, lane] / primes[lane])
     return largest
 
 

@@ -40,6 +40,10 @@ class Skeleton(NamedTuple):
     def layout(self) -> tuple[Ints, Ints, Ints]:
         return self.sizes, self.starts, self.indices
 
+    @property
+    def inputs(self) -> tuple[tuple[int, ...], ...]:
+        return tuple(tuple(self.indices[a:b].tolist()) for a, b in pairwise(self.starts))
+
     @classmethod
     def of(cls, inputs: Sequence[Sequence[Hashable]], sizes: Mapping[Any, int]) -> "Skeleton":
         """Labels of size 1 are left out, which does not move any entry of a table."""
@@ -53,12 +57,10 @@ class Skeleton(NamedTuple):
         )
 
     def diagram(self, *, is_complex: bool = False) -> Diagram:
-        inputs = [self.indices[a:b].tolist() for a, b in pairwise(self.starts)]
-        return Diagram(inputs, (), dict(enumerate(self.sizes.tolist())), is_complex)
+        return Diagram(self.inputs, (), dict(enumerate(self.sizes.tolist())), is_complex)
 
     def problem(self, lane: NDArray[Any]) -> Problem:
         """The network whose tables lie end to end in ``lane``."""
-        inputs = self.diagram().inputs
         shapes = np.split(self.sizes[self.indices], self.starts[1:])[:-1]
         tables = np.split(lane, np.cumsum([shape.prod() for shape in shapes]))
-        return Problem([t.reshape(s) for t, s in zip(tables, shapes, strict=False)], inputs)
+        return Problem([t.reshape(s) for t, s in zip(tables, shapes, strict=False)], self.inputs)

@@ -2,11 +2,11 @@
 
 A tree's leaves are the tensors, and row k of its path holds the children of node n + k. Each node
 lists its legs in ascending order, and how many of the leaves below it have each. A leg is summed
-when that count is complete.
+when that count is complete. Here a size may be a fraction: a band is priced as one more index,
+whose size is the share of entries that it keeps.
 """
 
 import heapq
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,21 +48,10 @@ class Tree(NamedTuple):
         return rates.product * self.cost + rates.entry * self.written + rates.step * len(self.path)
 
 
-class Thinning(NamedTuple):
-    """For each index, its bands to later ones, and the logarithm of the share that each keeps."""
-
-    starts: Ints
-    others: Ints
-    logs: Floats
-
-
-DENSE = Thinning(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-
-
 class _Forest(NamedTuple):
     """Room for the nodes of a tree, and for two spare ones."""
 
-    sizes: Ints
+    sizes: Floats
     totals: Ints
     """How many leaves have each index."""
     legs: Any
@@ -73,18 +62,19 @@ class _Forest(NamedTuple):
 
 def greedy_tree(skeleton: Skeleton) -> Tree:
     """Sum the cheapest index next."""
-    path, cost = _eliminate(*skeleton.layout)
+    path, cost = _eliminate(skeleton.sizes.astype(np.float64), skeleton.starts, skeleton.indices)
     if cost:
         return Tree(path, cost, 0.0, 0.0, 0.0)
     return anneal(skeleton, path, 0)
 
 
-def anneal(
-    skeleton: Skeleton, path: Ints, sweeps: int, rates: Rates = COMPILED, thinning: Thinning = DENSE
-) -> Tree:
+def anneal(skeleton: Skeleton, path: Ints, sweeps: int, rates: Rates = COMPILED) -> Tree:
     """The tree after ``sweeps`` tries at each node."""
+    sizes, starts, indices = skeleton.layout
+    # A planar graph has fewer than three bands for each index.
+    widest = WIDEST if sizes.dtype.kind == "i" else 4 * WIDEST
     weight = rates.entry / rates.product
-    return Tree(*_anneal(*skeleton.layout, path, sweeps, weight, thinning))
+    return Tree(*_anneal(sizes.astype(np.float64), starts, indices, path, sweeps, weight, widest))
 
 
 def improve(
@@ -93,7 +83,6 @@ def improve(
     max_cost: float,
     passes: int,
     rates: Rates = COMPILED,
-    thinning: Thinning = DENSE,
 ) -> Tree:
     """Anneal a tree that will run ``passes`` times, for up to a third of its running time.
 
@@ -104,15 +93,15 @@ def improve(
         dear = 6 * _MOVE_TIME * sweeps * count < passes * tree.time(rates)
         if not dear or tree.cost > max_cost * (_MOST_SWEEPS / 4 / sweeps) ** 3 + max_cost:
             break
-        trial = anneal(skeleton, tree.path, sweeps, rates, thinning)
+        trial = anneal(skeleton, tree.path, sweeps, rates)
         tree, sweeps = min(tree, trial, key=lambda tree: tree.time(rates)), 2 * sweeps
     return tree
 
 
 @compiled
-def _leaves(sizes: Ints, starts: Ints, indices: Ints) -> _Forest:
+def _leaves(sizes: Floats, starts: Ints, indices: Ints, widest: int) -> _Forest:
     nodes = 2 * len(starts)
-    legs, widths = np.empty((nodes, 2 * WIDEST, 2), np.int32), np.zeros(nodes, np.int64)
+    legs, widths = np.empty((nodes, 2 * widest, 2), np.int32), np.zeros(nodes, np.int64)
     totals, volumes = np.zeros(len(sizes), np.int64), np.ones(nodes)
     for t in range(len(starts) - 1):
         for index in indices[starts[t] : starts[t + 1]]:
@@ -123,18 +112,15 @@ def _leaves(sizes: Ints, starts: Ints, indices: Ints) -> _Forest:
             legs[t, place, 0], legs[t, widths[t], 1] = index, 1
             widths[t] += 1
             totals[index] += 1
-            volumes[t] *= sizes[index]
+            volumes[t] *= max(sizes[index], 1.0)
     return _Forest(sizes, totals, legs, widths, volumes)
 
 
 @compiled
 def _join(forest: _Forest, a: int, b: int, to: int) -> float:
-    """Make node ``to`` the product of ``a`` and ``b``, and return the multiply-adds.
-
-    The summed legs are left at the end of its row, closed by -1.
-    """
+    """Make node ``to`` the product of ``a`` and ``b``, and return the multiply-adds."""
     sizes, totals, legs, widths, volumes = forest
-    i, j, width, last, kept, summed = 0, 0, 0, 2 * WIDEST - 1, 1.0, 1.0
+    i, j, width, bands, kept, thinned, summed = 0, 0, 0, 0, 1.0, 1.0, 1.0
     while i < widths[a] or j < widths[b]:
         left = legs[a, i, 0] if i < widths[a] else len(sizes)
         right = legs[b, j, 0] if j < widths[b] else len(sizes)
@@ -144,44 +130,23 @@ def _join(forest: _Forest, a: int, b: int, to: int) -> float:
         if right == index:
             count, j = count + legs[b, j, 1], j + 1
         if count == totals[index]:
-            legs[to, last, 0], last, summed = index, last - 1, summed * sizes[index]
+            summed *= sizes[index]
+            continue
+        legs[to, width, 0], legs[to, width, 1], width = index, count, width + 1
+        if sizes[index] < 1:
+            bands, thinned = bands + 1, thinned * sizes[index]
         else:
-            legs[to, width, 0], legs[to, width, 1] = index, count
-            width, kept = width + 1, kept * sizes[index]
-    widths[to], volumes[to], legs[to, last, 0] = width, kept, -1
-    return kept * summed
+            kept *= sizes[index]
+    if 2 * bands >= width > 0:  # Storage can use only one chain of bands.
+        thinned **= (width - bands - 1) / bands
+    widths[to], volumes[to] = width, kept * thinned
+    return kept * thinned * max(summed, 1.0)
 
 
 @compiled
-def _thin_join(forest: _Forest, thinning: Thinning, marks: Ints, a: int, b: int, to: int) -> float:
-    """:func:`_join`, with the bands between its legs taken to be independent."""
-    cost = _join(forest, a, b, to)
-    legs, width, (starts, others, logs) = forest.legs, forest.widths[to], thinning
-    if len(starts) == 0 or width > WIDEST:
-        return cost
-    count = width
-    while legs[to, 2 * WIDEST - 1 - count + width, 0] >= 0:
-        legs[to, count, 0], count = legs[to, 2 * WIDEST - 1 - count + width, 0], count + 1
-    for place in range(count):
-        marks[legs[to, place, 0]] = 1 + (place < width)
-    stored, visited, bands = 0.0, 0.0, 0
-    for place in range(count):
-        for band in range(starts[legs[to, place, 0]], starts[legs[to, place, 0] + 1]):
-            mark = marks[others[band]]
-            visited += logs[band] * (mark > 0)
-            if mark == 2 and place < width:
-                stored, bands = stored + logs[band], bands + 1
-    for place in range(count):
-        marks[legs[to, place, 0]] = 0
-    # Storage can use only one chain of bands.
-    forest.volumes[to] *= math.exp(stored * min((width - 1) / max(bands, 1), 1.0))
-    return max(cost * math.exp(visited), float(forest.volumes[to]))
-
-
-@compiled
-def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float]:
+def _eliminate(sizes: Floats, starts: Ints, indices: Ints) -> tuple[Ints, float]:
     """A path and 0, or no path and the cost of the step that was too wide."""
-    forest, count = _leaves(sizes, starts, indices), len(starts) - 1
+    forest, count = _leaves(sizes, starts, indices, WIDEST), len(starts) - 1
     _, totals, legs, widths, volumes = forest
     # Each index keeps the list of the live tensors that have it.
     first, held = np.cumsum(totals) - totals, np.zeros(len(sizes), np.int64)
@@ -241,20 +206,14 @@ def _eliminate(sizes: Ints, starts: Ints, indices: Ints) -> tuple[Ints, float]:
 
 @compiled
 def _anneal(
-    sizes: Ints,
-    starts: Ints,
-    indices: Ints,
-    start: Ints,
-    sweeps: int,
-    weight: float,
-    thin: Thinning,
+    sizes: Floats, starts: Ints, indices: Ints, start: Ints, sweeps: int, weight: float, widest: int
 ) -> tuple[Ints, float, float, float, float]:
     """Rotate ((a b) c) into ((a c) b), by the Metropolis rule on the two steps' own time."""
-    forest, marks = _leaves(sizes, starts, indices), np.zeros(len(sizes), np.int64)
+    forest = _leaves(sizes, starts, indices, widest)
     count, path, volumes = len(starts) - 1, start.copy(), forest.volumes
     spare, costs, state = 2 * count, np.empty(len(path)), sweeps
     for k in range(len(path)):
-        costs[k] = _thin_join(forest, thin, marks, path[k, 0], path[k, 1], count + k)
+        costs[k] = _join(forest, path[k, 0], path[k, 1], count + k)
     for sweep in range(sweeps):
         coldness = 3.0 + 17.0 * (sweep / sweeps) ** 2
         for k in range(len(path)):
@@ -266,17 +225,17 @@ def _anneal(
             if child < count:
                 continue
             a, b = path[child - count, inner], path[child - count, 1 - inner]
-            lower = _thin_join(forest, thin, marks, a, c, spare)
+            lower = _join(forest, a, c, spare)
             old = costs[k] + costs[child - count] + weight * volumes[child]
             chance = (((state >> 16) & (2**30 - 1)) + 1) / 2**30
             room = old * chance ** (-1 / coldness) - lower - weight * volumes[spare]
-            if room < 0 or forest.widths[spare] > WIDEST:
+            if room < 0 or forest.widths[spare] > widest:
                 continue
-            upper = _thin_join(forest, thin, marks, spare, b, spare + 1)
+            upper = _join(forest, spare, b, spare + 1)
             if upper <= room:
                 _join(forest, a, c, child)
                 path[child - count, 1 - inner], path[k, 1 - side] = c, b
-                costs[k], costs[child - count], volumes[child] = upper, lower, volumes[spare]
+                costs[k], costs[child - count] = upper, lower
     ordered, written, peak = _depth_first(path, volumes, count)
     return ordered, min(costs.sum(), 1e300), volumes[:count].sum(), written, peak
 
@@ -295,7 +254,8 @@ def _depth_first(path: Ints, volumes: Floats, count: int) -> tuple[Ints, float, 
             stack.append(a if volumes[a] > volumes[b] else b)
             stack.append(b if volumes[a] > volumes[b] else a)
     ordered, written, live, peak = np.empty_like(path), 0.0, 0.0, 0.0
-    for step, node in enumerate(nodes):
+    for step in range(len(nodes)):
+        node = nodes[step]
         a, b = path[node - count, 0], path[node - count, 1]
         ordered[step, 0], ordered[step, 1] = names[a], names[b]
         written, live = written + volumes[node], live + volumes[node]

@@ -1,18 +1,14 @@
-"""Evaluating spin networks: one, many, or one with open legs."""
+"""Evaluating a spin network: to a number if it is closed, and to a tensor if it is open."""
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
-from itertools import islice
 
-from tqnn._budget import DEFAULT_MAX_COST, TooExpensiveError, make_budget
+from tqnn._budget import DEFAULT_MAX_COST, make_budget
 from tqnn._checks import integer
-from tqnn._compiled import thread_count, thread_map
-from tqnn._progress import progress, silence
 from tqnn.contraction._closed import Resources
 from tqnn.contraction._values import ZERO, Amplitude, ScaledArray
 from tqnn.networks._dressed import dressed_tensor, dressed_value, is_dressed
@@ -27,7 +23,6 @@ _ADVICE = (
     "Use smaller spins (for an image, fewer colours) or a low level, raise the limit, or pass "
     "max_bond for an approximate value."
 )
-_NETWORKS_PER_TASK, _TASKS_AT_ONCE = 8, 128
 
 
 @dataclass(frozen=True)
@@ -110,54 +105,6 @@ def evaluate(
     return value
 
 
-def evaluate_many(
-    nets: Iterable[SpinNetwork],
-    level: int | None = None,
-    exact: bool = False,
-    *,
-    route: str = "auto",
-    max_bond: int | None = None,
-    backend: str = "numpy",
-    executor: Executor | None = None,
-    max_memory: float | None = None,
-    max_cost: float = DEFAULT_MAX_COST,
-) -> list[Amplitude | None]:
-    """:func:`evaluate` for each network, in order, on every core or on ``executor``.
-
-    A network that is past the limits gives ``None``, and one warning counts those. The cores
-    share ``max_memory``; each worker of an executor has all of it.
-
-    >>> from tqnn import honeycomb
-    >>> [round(float(a)) for a in evaluate_many(honeycomb([[n]]) for n in range(4))]
-    [1, -2, 3, -4]
-    """
-    resources = make_resources(backend, None, max_memory, max_cost)
-    method = Method(Theory.at(level), resources, exact, route, max_bond)
-    if not isinstance(nets, Iterable):
-        raise TypeError(f"nets must be an iterable of SpinNetworks, not a {type(nets).__name__}")
-    threads = 1 if executor or backend != "numpy" else thread_count()
-    share = replace(resources.budget, max_memory=resources.budget.max_memory / threads)
-    work = partial(_attempt, replace(method, resources=replace(resources, budget=share)))
-    numbered, results = enumerate(nets), []
-    with progress("evaluating", len(nets) if isinstance(nets, Sequence) else None) as advance:
-        while batch := list(islice(numbered, _NETWORKS_PER_TASK * _TASKS_AT_ONCE)):
-            size = min(_NETWORKS_PER_TASK, len(batch) // _TASKS_AT_ONCE + 1)
-            tasks = [batch[start : start + size] for start in range(0, len(batch), size)]
-            for values in (
-                executor.map(work, tasks) if executor else thread_map(work, tasks, threads)
-            ):
-                results += values
-                advance(len(values))
-            for item in batch if threads > 1 else ():  # Alone, it has all the memory.
-                if isinstance(results[item[0]], str) and "max_memory" in str(results[item[0]]):
-                    results[item[0]] = _attempt(method, [item])[0]
-    if refusals := [result for result in results if isinstance(result, str)]:
-        message = f"{len(refusals)} of {len(results)} networks were refused and gave None; "
-        warnings.warn(message + refusals[0], RuntimeWarning, stacklevel=2)
-    warn_of_rounding([result for result in results if isinstance(result, Amplitude)])
-    return [None if isinstance(result, str) else result for result in results]
-
-
 def open_tensor(
     net: SpinNetwork,
     *,
@@ -205,17 +152,3 @@ def warn_of_rounding(values: Sequence[Amplitude]) -> None:
         RuntimeWarning,
         stacklevel=3,
     )
-
-
-def _attempt(method: Method, task: Sequence[tuple[int, SpinNetwork]]) -> list[Amplitude | str]:
-    """Each network's value, or the reason why it was refused."""
-    results: list[Amplitude | str] = []
-    with silence():
-        for number, network in task:
-            try:
-                results.append(method(check_network(network, f"network {number}")))
-            except TooExpensiveError as error:
-                results.append(f"network {number}: {error}")
-            except ValueError as error:
-                raise ValueError(f"network {number}: {error}") from None
-    return results

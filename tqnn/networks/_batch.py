@@ -1,0 +1,119 @@
+"""Evaluating many networks at once."""
+
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from itertools import count, islice
+from typing import TypeAlias
+
+from threadpoolctl import threadpool_limits
+
+from tqnn._budget import DEFAULT_MAX_COST, TooExpensiveError
+from tqnn._compiled import thread_count
+from tqnn._progress import progress, silence
+from tqnn.contraction._values import Amplitude
+from tqnn.networks._evaluate import Method, make_resources, warn_of_rounding
+from tqnn.networks._spin_network import SpinNetwork, check_network
+from tqnn.recoupling._theory import Theory
+
+_MOST_IN_A_TASK, _TASKS_AT_ONCE = 8, 256
+
+_Task: TypeAlias = dict[int, SpinNetwork]
+_Results: TypeAlias = dict[int, Amplitude | str]
+"""By number: a network's value, or why it was refused."""
+
+
+def evaluate_many(
+    nets: Iterable[SpinNetwork],
+    level: int | None = None,
+    exact: bool = False,
+    *,
+    route: str = "auto",
+    max_bond: int | None = None,
+    backend: str = "numpy",
+    executor: Executor | None = None,
+    max_memory: float | None = None,
+    max_cost: float = DEFAULT_MAX_COST,
+) -> list[Amplitude | None]:
+    """:func:`evaluate` for each network, in order, on every core or on ``executor``.
+
+    A network that is past the limits gives ``None``, and one warning counts those. The cores
+    share ``max_memory``; each worker of an executor has all of it.
+
+    >>> from tqnn import honeycomb
+    >>> [round(float(a)) for a in evaluate_many(honeycomb([[n]]) for n in range(4))]
+    [1, -2, 3, -4]
+    """
+    resources = make_resources(backend, None, max_memory, max_cost)
+    method = Method(Theory.at(level), resources, exact, route, max_bond)
+    if not isinstance(nets, Iterable):
+        raise TypeError(f"nets must be an iterable of SpinNetworks, not a {type(nets).__name__}")
+    threads = 1 if executor or backend != "numpy" else thread_count()
+    share = replace(resources.budget, max_memory=resources.budget.max_memory / threads)
+    work = partial(_attempt, replace(method, resources=replace(resources, budget=share)))
+    results: _Results = {}
+    cramped: _Task = {}
+    with progress("evaluating", len(nets) if isinstance(nets, Sized) else None) as advance:
+        with ExitStack() as stack:
+            if executor is None:
+                stack.enter_context(threadpool_limits(1 if threads > 1 else None, "blas"))
+                executor = stack.enter_context(ThreadPoolExecutor(threads))
+            for task, found in stack.enter_context(
+                closing(_finished(executor, work, _tasks(nets)))
+            ):
+                results |= found
+                short = [n for n in task if threads > 1 and "max_memory" in str(found[n])]
+                cramped |= {number: task[number] for number in short}
+                advance(len(task) - len(short))
+        for number, network in cramped.items():  # Alone, each has all the memory.
+            results |= _attempt(method, {number: network})
+            advance()
+    values = [results[number] for number in range(len(results))]
+    if refusals := [value for value in values if isinstance(value, str)]:
+        message = f"{len(refusals)} of {len(values)} networks were refused and gave None; "
+        warnings.warn(message + refusals[0], RuntimeWarning, stacklevel=2)
+    warn_of_rounding([value for value in values if isinstance(value, Amplitude)])
+    return [None if isinstance(value, str) else value for value in values]
+
+
+def _tasks(nets: Iterable[SpinNetwork]) -> Iterator[_Task]:
+    """The first tasks are small, so that a short batch is spread too."""
+    numbered = enumerate(nets)
+    for made in count():
+        if not (task := dict(islice(numbered, min(1 + made // 64, _MOST_IN_A_TASK)))):
+            return
+        yield task
+
+
+def _finished(
+    executor: Executor, work: Callable[[_Task], _Results], tasks: Iterator[_Task]
+) -> Generator[tuple[_Task, _Results], None, None]:
+    """Tasks as they end. One slow network holds up no other, and few wait in memory."""
+    running: dict[Future[_Results], _Task] = {}
+    try:
+        while True:
+            for task in islice(tasks, _TASKS_AT_ONCE - len(running)):
+                running[executor.submit(work, task)] = task
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _attempt(method: Method, task: _Task) -> _Results:
+    results: _Results = {}
+    with silence():
+        for number, network in task.items():
+            try:
+                results[number] = method(check_network(network, f"network {number}"))
+            except TooExpensiveError as error:
+                results[number] = f"network {number}: {error}"
+            except ValueError as error:
+                raise ValueError(f"network {number}: {error}") from None
+    return results
