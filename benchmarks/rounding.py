@@ -20,16 +20,20 @@ def sample(count, seed=0):
         image = random.integers(0, 13, (3, 3))
         yield "honeycombs, magnetic", tqnn.honeycomb(image), "magnetic"
         yield "prisms, spins to 150", _prism(random, 150), "auto"
+        yield "thin prisms", _prism(random, 60, thin=True), "auto"
         yield "prisms, magnetic", _prism(random, 10), "magnetic"
         yield "thin tetrahedra, magnetic", _thin_tetrahedron(random), "magnetic"
         yield "non-planar, 10 nodes", _non_planar(random), "auto"
 
 
-def _prism(random, largest):
+def _prism(random, largest, thin=False):
+    """A thin prism has every other side near its limit, and its face sum cancels."""
     sides = int(random.integers(3, 7))
     top, bottom = random.integers(largest // 2, largest + 1, (2, sides))
     spans = [(abs(ring - np.roll(ring, 1)), ring + np.roll(ring, 1)) for ring in (top, bottom)]
     low, high = np.max(spans, axis=0)[0], np.min(spans, axis=0)[1]
+    if thin:
+        low[::2] = np.maximum(low, high - 5)[::2]
     return tqnn.prism_network(top, random.integers(low, high + 1), bottom)
 
 

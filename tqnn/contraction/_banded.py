@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations, product
+from itertools import accumulate, combinations, product
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,11 +22,10 @@ from tqnn._budget import Budget
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
 from tqnn.contraction._blocks import addresses, multiply, narrow
-from tqnn.contraction._schedule import Hypergraph, make_schedule
 from tqnn.contraction._skeleton import ENTRY_BYTES, LANES, Skeleton
 from tqnn.contraction._trees import Rates, Tree, anneal, improve
 
-BANDED = Rates(0.4, 40.0, 1.5e5)
+BANDED = Rates(0.4, 60.0, 4e4)
 _FREE = (-(2**60), 2**60, -(2**60), 2**60)
 # The most rows, summed entries and columns of one matrix product.
 _ROOM = (2**14, 2**14, 2**11)
@@ -66,6 +65,8 @@ class BandedPlan:
     chains: list[_Chain]
     products: list[_Product]
     slices: list[_Ranges]
+    largest: int
+    """The largest size."""
 
     def run(self, tables: Floats, primes: Floats, executor: Executor | None) -> tuple[Floats, int]:
         """Each lane's value and their common power of two, or each lane's residue."""
@@ -94,7 +95,7 @@ class BandedPlan:
 
     def _stored(self, chain: _Chain, ranges: _Ranges) -> tuple[Ints, float]:
         lows, highs = ranges
-        return addresses(lows[chain.legs], highs[chain.legs], chain.limits, int(self.sizes.max()))
+        return addresses(lows[chain.legs], highs[chain.legs], chain.limits, self.largest)
 
     def _slice(
         self,
@@ -195,27 +196,30 @@ def _with_bands(skeleton: Skeleton, bands: _Bands) -> Skeleton:
 def _lay_out(
     skeleton: Skeleton, priced_as: Skeleton, tree: Tree, bands: _Bands, sliced: list[int]
 ) -> BandedPlan:
-    sizes, count = skeleton.sizes, len(skeleton.sizes)
-    graph = Hypergraph(priced_as.inputs, (), (2,) * len(priced_as.sizes), np.dtype(np.float64))
+    sizes, lengths, count = skeleton.sizes, skeleton.sizes.tolist(), len(skeleton.sizes)
+    weights, tensors = priced_as.sizes.tolist(), [set(legs) for legs in priced_as.inputs]
+    uses = np.bincount(priced_as.indices).tolist()
     chains = [_chain(list(legs), [], bands) for legs in skeleton.inputs]
     products = []
-    for step in make_schedule(graph, tuple(map(tuple, tree.path.tolist()))).steps:
-        operands = step.left, step.right
-        if priced_as.sizes[list(step.rows)].prod() < priced_as.sizes[list(step.columns)].prod():
-            operands = operands[::-1]
+    for pair in tree.path.tolist():
+        small, large = sorted(pair, key=lambda t: math.prod(weights[i] for i in tensors[t]))
+        for index in tensors[small] & tensors[large]:
+            uses[index] -= 1
+        tensors.append({i for i in tensors[small] | tensors[large] if uses[i] > 1})
+        operands = large, small
         first, second = (chains[t].legs.tolist() for t in operands)
-        kept = [i for i in dict.fromkeys(first + second) if i not in step.summed]
-        shared = [i - count for i in step.batch + step.rows + step.columns if i >= count]
+        kept = [i for i in dict.fromkeys(first + second) if i in tensors[-1]]
+        shared = sorted(i - count for i in tensors[-1] if i >= count)
         narrowest = sorted(shared, key=bands.shares.__getitem__)
         chains.append(_chain(kept, [bands.pairs[band] for band in narrowest], bands))
-        products.append(_product(operands, first, second, chains[-1].legs.tolist(), sizes, bands))
+        products.append(_product(operands, first, second, chains[-1].legs.tolist(), lengths, bands))
     slices = []
     for values in product(*map(range, sizes[sliced])):
         lows, highs = 0 * sizes, sizes - 1
         lows[sliced] = highs[sliced] = values
         if narrow(skeleton.bands, lows, highs):
             slices.append((lows, highs))
-    return BandedPlan(sizes, chains, products, slices)
+    return BandedPlan(sizes, chains, products, slices, max(lengths))
 
 
 def _chain(legs: list[int], pairs: list[tuple[int, int]], bands: _Bands) -> _Chain:
@@ -241,7 +245,7 @@ def _product(
     first: list[int],
     second: list[int],
     result: list[int],
-    sizes: Ints,
+    sizes: list[int],
     bands: _Bands,
 ) -> _Product:
     """Legs of all three tensors are outer ones, and so are those that a group has no room for."""
@@ -250,17 +254,18 @@ def _product(
         [i for i in first if i not in result],
         [i for i in result if i not in first],
     )
-    for group, room in zip(groups, _ROOM, strict=True):
-        while math.prod(sizes[group].tolist()) > room:
-            group.pop(0)
+    room = [math.prod(sizes[i] for i in group) for group in groups]
+    for n, group in enumerate(groups):
+        while room[n] > _ROOM[n]:
+            room[n] //= sizes[group.pop(0)]
     inner = [i for group in groups for i in group]
     legs = [i for i in dict.fromkeys(first + second) if i not in inner] + inner
     limits = [bands.limits.get(pair, _FREE) for pair in product(legs, legs)]
     return _Product(
         operands,
         np.array(legs, np.int64),
-        np.cumsum([len(legs) - len(inner), *map(len, groups)]),
+        np.array([*accumulate(map(len, groups), initial=len(legs) - len(inner))]),
         np.array(limits, np.int64).reshape(len(legs), len(legs), 4),
-        np.array([sizes[group].prod() for group in groups]),
+        np.array(room),
         tuple([legs.index(i) for i in order] for order in (first, second, result)),
     )

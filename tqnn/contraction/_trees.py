@@ -62,10 +62,7 @@ class _Forest(NamedTuple):
 
 def greedy_tree(skeleton: Skeleton) -> Tree:
     """Sum the cheapest index next."""
-    path, cost = _eliminate(skeleton.sizes.astype(np.float64), skeleton.starts, skeleton.indices)
-    if cost:
-        return Tree(path, cost, 0.0, 0.0, 0.0)
-    return anneal(skeleton, path, 0)
+    return Tree(*_eliminate(skeleton.sizes.astype(np.float64), skeleton.starts, skeleton.indices))
 
 
 def anneal(skeleton: Skeleton, path: Ints, sweeps: int, rates: Rates = COMPILED) -> Tree:
@@ -91,7 +88,7 @@ def improve(
     count, sweeps = len(tree.path), _FEWEST_SWEEPS
     while count > 1 and sweeps <= min(_MOST_SWEEPS, _MOST_MOVES // (2 * count)):
         dear = 6 * _MOVE_TIME * sweeps * count < passes * tree.time(rates)
-        if not dear or tree.cost > max_cost * (_MOST_SWEEPS / 4 / sweeps) ** 3 + max_cost:
+        if not dear or tree.cost > max_cost * (2 * _MOST_SWEEPS / sweeps) ** 2:
             break
         trial = anneal(skeleton, tree.path, sweeps, rates)
         tree, sweeps = min(tree, trial, key=lambda tree: tree.time(rates)), 2 * sweeps
@@ -144,8 +141,9 @@ def _join(forest: _Forest, a: int, b: int, to: int) -> float:
 
 
 @compiled
-def _eliminate(sizes: Floats, starts: Ints, indices: Ints) -> tuple[Ints, float]:
-    """A path and 0, or no path and the cost of the step that was too wide."""
+def _eliminate(
+    sizes: Floats, starts: Ints, indices: Ints
+) -> tuple[Ints, float, float, float, float]:
     forest, count = _leaves(sizes, starts, indices, WIDEST), len(starts) - 1
     _, totals, legs, widths, volumes = forest
     # Each index keeps the list of the live tensors that have it.
@@ -157,7 +155,7 @@ def _eliminate(sizes: Floats, starts: Ints, indices: Ints) -> tuple[Ints, float]
             held[index] += 1
     path, made = np.empty((max(count - 1, 0), 2), np.int64), count
     used, seen = np.zeros(2 * count, np.bool_), np.full(len(sizes), -1)
-    weights, visits = np.zeros(len(sizes)), 0
+    weights, visits, cost = np.zeros(len(sizes)), 0, 0.0
     changed: Any = np.arange(len(sizes))
     heap = [(np.inf, -1)]
     while made < 2 * count - 1:
@@ -182,9 +180,9 @@ def _eliminate(sizes: Floats, starts: Ints, indices: Ints) -> tuple[Ints, float]
         heapq.heapify(waiting)
         while len(waiting) > 1:
             a, b = heapq.heappop(waiting)[1], heapq.heappop(waiting)[1]
-            cost = _join(forest, a, b, made)
+            cost = min(cost + _join(forest, a, b, made), 1e300)
             if widths[made] > WIDEST:
-                return path[:0], min(cost, 1e300)
+                return path[:0], cost, volumes[:count].sum(), 0.0, 0.0
             path[made - count, 0], path[made - count, 1], used[a], used[b] = a, b, True, True
             for t in (a, b):
                 for leg in range(widths[t]):
@@ -201,7 +199,8 @@ def _eliminate(sizes: Floats, starts: Ints, indices: Ints) -> tuple[Ints, float]
             heapq.heappush(waiting, (volumes[made], made))
             made += 1
         changed = legs[made - 1, : widths[made - 1], 0].astype(np.int64)
-    return path, 0.0
+    ordered, written, peak = _depth_first(path, volumes, count)
+    return ordered, cost, volumes[:count].sum(), written, peak
 
 
 @compiled
@@ -215,7 +214,7 @@ def _anneal(
     for k in range(len(path)):
         costs[k] = _join(forest, path[k, 0], path[k, 1], count + k)
     for sweep in range(sweeps):
-        coldness = 3.0 + 17.0 * (sweep / sweeps) ** 2
+        coldness = 1.0 + 5.0 * (sweep / sweeps) ** 3
         for k in range(len(path)):
             state = (state * 25214903917 + 11) & (2**48 - 1)
             side, inner = state >> 47, (state >> 46) & 1

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from itertools import count, islice
+from queue import SimpleQueue
 from typing import TypeAlias
 
 from threadpoolctl import threadpool_limits
@@ -65,7 +66,8 @@ def evaluate_many(
                 closing(_finished(executor, work, _tasks(nets)))
             ):
                 results |= found
-                short = [n for n in task if threads > 1 and "max_memory" in str(found[n])]
+                refused = [n for n, why in found.items() if isinstance(why, str)]
+                short = [n for n in refused if threads > 1 and "max_memory" in str(found[n])]
                 cramped |= {number: task[number] for number in short}
                 advance(len(task) - len(short))
         for number, network in cramped.items():  # Alone, each has all the memory.
@@ -93,14 +95,17 @@ def _finished(
 ) -> Generator[tuple[_Task, _Results], None, None]:
     """Tasks as they end. One slow network holds up no other, and few wait in memory."""
     running: dict[Future[_Results], _Task] = {}
+    ended: SimpleQueue[Future[_Results]] = SimpleQueue()
     try:
         while True:
             for task in islice(tasks, _TASKS_AT_ONCE - len(running)):
-                running[executor.submit(work, task)] = task
+                future = executor.submit(work, task)
+                running[future] = task
+                future.add_done_callback(ended.put)
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
+            future = ended.get()
+            yield running.pop(future), future.result()
     finally:
         for future in running:
             future.cancel()
