@@ -26,6 +26,9 @@ bench: $(READY)
 	$(BIN)/python benchmarks/sampling.py $(ARGS)
 	$(BIN)/python benchmarks/contraction.py
 	$(BIN)/python benchmarks/memory.py $(ARGS)
+	$(BIN)/python benchmarks/recoupling.py
+	$(BIN)/python benchmarks/rounding.py
+	$(BIN)/python benchmarks/digits.py $(ARGS)
 	$(BIN)/python benchmarks/gpu.py
 
 $(READY): pyproject.toml

@@ -13,7 +13,7 @@ from tqnn._types import Floats
 from tqnn.contraction import contract, plan
 
 
-def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats], float]]:
+def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats | float], float]]:
     """A name, a function of the backend, and how far two backends may differ. Full size is 8."""
     problem = lattice(size, size)
     chosen = plan(problem, max_memory=2**33)
@@ -22,6 +22,9 @@ def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats], float]]:
         lambda backend: contract(problem, plan=chosen, backend=backend).log_abs,
         1e-10,
     )
+
+    net = tqnn.honeycomb(np.full((size, size), 2))
+    yield "honeycomb", lambda backend: tqnn.evaluate(net, backend=backend).log_abs, 1e-10
 
     model, inputs = random_model((8, 6, size // 2, 1), "tanh")
     deep = tqnn.quantize(model, inputs, spin=size)

@@ -20,21 +20,22 @@ def sample(count, seed=0):
         image = random.integers(0, 13, (3, 3))
         yield "honeycombs, magnetic", tqnn.honeycomb(image), "magnetic"
         yield "prisms, spins to 150", _prism(random, 150), "auto"
-        yield "thin prisms", _prism(random, 60, thin=True), "auto"
+        yield "thin prisms", _prism(random, 150, thin=True), "auto"
         yield "prisms, magnetic", _prism(random, 10), "magnetic"
         yield "thin tetrahedra, magnetic", _thin_tetrahedron(random), "magnetic"
         yield "non-planar, 10 nodes", _non_planar(random), "auto"
 
 
 def _prism(random, largest, thin=False):
-    """A thin prism has every other side near its limit, and its face sum cancels."""
+    """A thin prism has its sides at their limits, and its face sum cancels."""
     sides = int(random.integers(3, 7))
     top, bottom = random.integers(largest // 2, largest + 1, (2, sides))
     spans = [(abs(ring - np.roll(ring, 1)), ring + np.roll(ring, 1)) for ring in (top, bottom)]
     low, high = np.max(spans, axis=0)[0], np.min(spans, axis=0)[1]
-    if thin:
-        low[::2] = np.maximum(low, high - 5)[::2]
-    return tqnn.prism_network(top, random.integers(low, high + 1), bottom)
+    spins = (
+        np.where(random.random(sides) < 0.5, low, high) if thin else random.integers(low, high + 1)
+    )
+    return tqnn.prism_network(top, spins, bottom)
 
 
 def _thin_tetrahedron(random):
@@ -59,7 +60,7 @@ def main():
     warnings.simplefilter("ignore", RuntimeWarning)
     for family, net, route in sample(options.count, options.seed):
         found, true = tqnn.evaluate(net, route=route), tqnn.evaluate(net, exact=True)
-        error = math.inf * abs(found.phase) if found.phase else 0.0
+        error = math.inf if found.phase else 0.0
         if true.phase:
             error = abs(found.phase * true.phase * math.exp(found.log_abs - true.log_abs) - 1)
         for name in (family, "all"):

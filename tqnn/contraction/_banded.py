@@ -133,6 +133,11 @@ class BandedPlan:
         return result[0], exponent
 
 
+def banded_time(skeleton: Skeleton, tree: Tree) -> float:
+    """Nanoseconds for running ``tree``, as it stands, inside the bands."""
+    return anneal(_with_bands(skeleton, _read_bands(skeleton)), tree.path, 0, BANDED).time(BANDED)
+
+
 def plan_banded(skeleton: Skeleton, tree: Tree, budget: Budget, passes: int) -> BandedPlan:
     """Improve ``tree`` for the bands, and fix indices until each slice fits; or refuse."""
     bands = _read_bands(skeleton)
@@ -156,7 +161,6 @@ def plan_banded(skeleton: Skeleton, tree: Tree, budget: Budget, passes: int) -> 
         tree = improve(*priced(sliced), limit, passes * count, BANDED)
         qualifier = "(when sliced toward max_memory) about" if sliced else "about"
         budget.check_cost(runs * count * tree.cost, qualifier=qualifier)
-        budget.check_memory(tables, "the tables")
         plan = _lay_out(skeleton, priced_as, tree, bands, sliced)
         peak, legs = max(map(plan.peak, plan.slices), key=lambda pair: pair[0], default=(0, sizes))
         if peak <= room:
@@ -170,10 +174,10 @@ def plan_banded(skeleton: Skeleton, tree: Tree, budget: Budget, passes: int) -> 
 def _read_bands(skeleton: Skeleton) -> _Bands:
     bands, sizes = _Bands([], [], {}), skeleton.sizes
     for i, j, d0, d1, s0, s1 in skeleton.bands.tolist():
-        values = np.arange(sizes[j])
+        values = np.arange(0, sizes[j], sizes[j] // 1000 + 1)
         low = np.maximum(np.maximum(values + d0, s0 - values), 0)
         high = np.minimum(np.minimum(values + d1, s1 - values), sizes[i] - 1)
-        share = max(np.maximum(high - low + 1, 0).sum(), 1) / sizes[i] / sizes[j]
+        share = max(np.maximum(high - low + 1, 0).sum(), 1) / sizes[i] / len(values)
         if share < 1 and (i, j) not in bands.limits:
             bands.pairs.append((i, j))
             bands.shares.append(share)

@@ -73,6 +73,9 @@ def make_job(
         budget.check_cost(runs * tree.cost, qualifier="more than")
         budget.check_memory(ENTRY_BYTES * tree.cost, "one step")
     tables = ENTRY_BYTES * tree.tables * (1 + is_complex)
+    if tables > budget.max_memory:
+        budget.check_cost(runs * tree.cost)
+        budget.check_memory(tables, "the tables")
     on_host = resources.backend == "numpy" and not is_complex
 
     def fits() -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tqnn._budget import make_budget
+from tqnn.contraction._banded import banded_time
 from tqnn.contraction._trees import PLANNING_BYTES, Tree, greedy_tree
 from tqnn.networks._faces import FaceSum, face_sum
 from tqnn.networks._magnetic import MagneticSum
@@ -42,11 +43,15 @@ def choose(ribbon: Ribbon, theory: Theory, route: str) -> list[Part] | None:
         return None
     if route == "magnetic":
         return [_priced(MagneticSum(ribbon))]
-    best = _priced(faces)
-    dear = best.time > _PRICING_TIME * len(ribbon.around)
-    if route == "auto" and theory.level is None and dear:
-        best = min(best, _priced(MagneticSum(ribbon)), key=lambda part: part.time)
-    return [best]
+    first = _priced(faces)
+    cheap = first.time < _PRICING_TIME * len(ribbon.around)
+    if route == "faces" or theory.level is not None or cheap:
+        return [first]
+    second = _priced(MagneticSum(ribbon))
+    if len(first.tree.path) and first.time > second.time:
+        banded = banded_time(faces.skeleton, first.tree) + _ENTRY_TIME * first.tree.tables
+        return [second if second.time < banded else first]
+    return [min(first, second, key=lambda part: (not len(part.tree.path), part.time))]
 
 
 def check_planar(ribbon: Ribbon, need: str) -> None:
