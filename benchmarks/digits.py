@@ -13,6 +13,7 @@ import cotengra
 import numpy as np
 
 import tqnn
+from tqnn._compiled import thread_count, thread_map
 from tqnn._progress import progress
 from tqnn.contraction._closed import make_job
 from tqnn.io._dataset import read_idx_folder
@@ -97,14 +98,18 @@ def evaluate_all(images, max_color):
 def share_that_fits(images, max_color):
     """Planning alone, which is where a network is accepted or refused."""
     resources, fitting = make_resources("numpy", None, _MEMORY, 1e12), 0
+
+    def fits(image):
+        try:
+            for states, tree, _ in reduce(network(image, max_color), Theory(), "auto").parts:
+                make_job(states.skeleton, tree, resources)
+        except tqnn.TooExpensiveError:
+            return False
+        return True
+
     with progress("planning", len(images)) as advance:
-        for image in images:
-            try:
-                for states, tree, _ in reduce(network(image, max_color), Theory(), "auto").parts:
-                    make_job(states.skeleton, tree, resources)
-                fitting += 1
-            except tqnn.TooExpensiveError:
-                pass
+        for accepted in thread_map(fits, images, thread_count()):
+            fitting += accepted
             advance()
     print(f"colours 0-{max_color}: {fitting:,} of {len(images):,} digits fit")
 
@@ -114,14 +119,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, metavar="DIR", help="a folder of MNIST's IDX files")
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
-    parser.add_argument("--count", type=int, default=10_000, help="digits to evaluate or plan")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take every Nth digit")
     options = parser.parse_args()
     if options.data is None:
         print("skipped: give --data a folder of MNIST's IDX files")
         return
-    images = read_idx_folder(options.data)[1].X.reshape(-1, 28, 28)[: options.count]
+    images = read_idx_folder(options.data)[1].X.reshape(-1, 28, 28)[:: options.every]
     warnings.simplefilter("always")
-    tqnn.evaluate(network(images[0], 3), max_memory=_MEMORY)
+    tqnn.evaluate(tqnn.honeycomb(np.ones((16, 16))))  # Load every kernel.
     for max_color in (1, 3):
         if f"all-{max_color}" in options.only:
             evaluate_all(images, max_color)

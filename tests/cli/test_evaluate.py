@@ -83,6 +83,14 @@ def test_a_list_of_links_is_printed_and_drawn(capsys, name, header):
         assert picture.width > 1000
 
 
+def test_columns_are_found_by_name_and_a_misspelt_node_is_pointed_out(capsys):
+    write("a.csv", "Spin,note,source,target\n1,x,a,b\n1,,a,b\n1,,a,B\n")
+    assert main(["evaluate", "a.csv"]) == 0
+    shown = capsys.readouterr()
+    assert "value      0\n" in shown.out
+    assert "cannot couple at 'B'" in shown.err
+
+
 def test_a_value_far_below_the_float_range_is_printed_whole(capsys):
     np.save("a.npy", np.full((2, 300), 30))
     found = result(capsys, "a.npy", "--exact")
@@ -97,6 +105,8 @@ def test_a_value_far_below_the_float_range_is_printed_whole(capsys):
         ("a.csv", "x,y\n1,2", "", "line 1: 'x' is not a number"),
         ("a.csv", "1,2\n3", "", "line 2: it has 1 cells"),
         ("a.csv", "1;1,000", "", "thousands or decimals"),
+        ("a.csv", "#N/A,1\n1,1", "", "'#N/A' is not a number"),
+        ("a.csv", "tail,head,spin\na,,1", "", "needs a tail and a head"),
         ("a.csv", "1,0.5", "", "fractional"),
         ("a.csv", "1,-1", "--max-color 3", "negative"),
         ("a.csv", "1,1", "--draw a.csv", "overwrite the input"),

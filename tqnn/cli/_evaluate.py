@@ -48,6 +48,8 @@ def _run(options: argparse.Namespace) -> None:
     from tqnn._budget import DEFAULT_MAX_COST, TooExpensiveError
     from tqnn.io._networks import read_network
     from tqnn.networks._evaluate import evaluate
+    from tqnn.networks._ribbon import inadmissible_nodes
+    from tqnn.recoupling._theory import Theory
 
     network = read_network(
         options.file,
@@ -75,6 +77,12 @@ def _run(options: argparse.Namespace) -> None:
     for warning in caught:
         message = str(warning.message).replace("exact=True", "--exact")
         print("tqnn: warning:", message, file=sys.stderr)
+    if value.phase == 0 and (nodes := inadmissible_nodes(network, Theory(options.level).most)):
+        where = ", ".join(map(repr, nodes[:5])) + " and more" * (len(nodes) > 5)
+        print(
+            f"tqnn: warning: the value is 0 since the spins cannot couple at {where}",
+            file=sys.stderr,
+        )
     _print(network, value, options.level, options.json)
 
 

@@ -2,8 +2,10 @@
 
 import csv
 import json
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,12 @@ from tqnn._checks import integer, position, real_array
 from tqnn.io._idx import read_idx
 from tqnn.io._text import parse_number, read_rows, read_text
 from tqnn.networks._honeycomb import honeycomb
-from tqnn.networks._spin_network import SpinNetwork
+from tqnn.networks._spin_network import PORTS, SpinNetwork
 
 _PICTURES = (".png", ".pgm", ".pbm", ".bmp", ".gif", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
-_LISTS = ("order", "intertwiner", "normals", "state", "holonomy")
+_PARSED = ("spin", "sign", "holonomy", *PORTS, "order", "intertwiner", "normals", "state", "open")
+_COLUMNS = ("tail", "head", "spin")
+_SYNONYMS = {"source": "tail", "from": "tail", "target": "head", "to": "head"}
 
 
 def read_network(
@@ -39,9 +43,9 @@ def read_network(
         if max_color is not None or index is not None:
             raise ValueError("it holds a graph, but a largest colour or an index is for images")
         _parse_attributes(content)
-        normalization = normalization or content.graph.get("normalization", "wigner")
+        normalization = normalization or content.graph.get("normalization") or "wigner"
         return SpinNetwork.from_networkx(content, normalization)
-    except (ValueError, TypeError, csv.Error, RecursionError) as error:
+    except (ValueError, TypeError, csv.Error, RecursionError, SyntaxError, TokenError) as error:
         named = str(error).startswith(str(path))
         raise ValueError(str(error) if named else f"{path}: {error}") from None
 
@@ -61,18 +65,19 @@ def _read(path: Path) -> Any:
         return _read_graph(path, suffix)
     rows = read_rows(path)
     header = [cell.lower() for cell in rows[0][1]] if rows else []
-    if "spin" in header and header[2:] != ["spin"]:
-        raise ValueError(f"a list of links has the columns tail, head and spin, not {header}")
-    if "spin" in header or suffix in (".edges", ".edgelist"):
-        return _from_links(rows["spin" in header :])
-    return np.array([_numbers(*row, len(rows[0][1])) for row in rows])
+    if "spin" in header:
+        return _from_links(rows[1:], [_SYNONYMS.get(name, name) for name in header])
+    if suffix in (".edges", ".edgelist"):
+        return _from_links(rows, _COLUMNS)
+    width = len(rows[0][1]) if rows else 0
+    return np.array([_numbers(*row, width, range(width)) for row in rows])
 
 
-def _numbers(line: int, cells: list[str], count: int, skip: int = 0) -> list[float]:
+def _numbers(line: int, cells: list[str], width: int, columns: Iterable[int]) -> list[float]:
     try:
-        if len(cells) != count:
-            raise ValueError(f"it has {len(cells)} cells, and {count} are expected")
-        return [parse_number(cell) for cell in cells[skip:]]
+        if len(cells) != width:
+            raise ValueError(f"it has {len(cells)} cells, and {width} are expected")
+        return [parse_number(cells[column]) for column in columns]
     except ValueError as error:
         raise ValueError(
             f"line {line}: {error}. An image is rows of numbers alone, and a list of links begins "
@@ -80,13 +85,22 @@ def _numbers(line: int, cells: list[str], count: int, skip: int = 0) -> list[flo
         ) from None
 
 
-def _from_links(rows: list[tuple[int, list[str]]]) -> Any:
+def _from_links(rows: list[tuple[int, list[str]]], header: Sequence[str]) -> Any:
     import networkx as nx
 
+    if any(header.count(name) != 1 for name in _COLUMNS):
+        raise ValueError(f"a list of links needs the columns tail, head and spin, not {header}")
+    if unread := {"sign", "holonomy", *PORTS} & {*header}:
+        raise ValueError(f"a list of links has no {min(unread)}: use GraphML, GML or JSON")
     if not rows:
         raise ValueError("it lists no link")
-    spins = [_numbers(*row, 3, skip=2)[0] for row in rows]
-    return nx.MultiDiGraph([(*c[:2], {"spin": s}) for (_, c), s in zip(rows, spins, strict=True)])
+    graph, (tail, head, spin) = nx.MultiDiGraph(), map(header.index, _COLUMNS)
+    for line, cells in rows:
+        (value,) = _numbers(line, cells, len(header), [spin])
+        if not (cells[tail] and cells[head]):
+            raise ValueError(f"line {line}: a link needs a tail and a head")
+        graph.add_edge(cells[tail], cells[head], spin=value)
+    return graph
 
 
 def _read_picture(path: Path) -> NDArray[Any]:
@@ -128,7 +142,7 @@ def _parse_attributes(graph: Any) -> None:
     for *where, data in (*graph.nodes(data=True), *graph.edges(data=True)):
         for key, value in data.items():
             try:
-                if isinstance(value, str) and key in ("spin", "sign", "open", *_LISTS):
+                if isinstance(value, str) and key in _PARSED:
                     structured = value.lstrip().startswith(("[", "true", "false"))
                     data[key] = json.loads(value) if structured else parse_number(value)
             except ValueError as error:

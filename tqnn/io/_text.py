@@ -2,9 +2,13 @@
 
 import codecs
 import csv
+import re
 import unicodedata
 from fractions import Fraction
 from pathlib import Path
+
+# Blank lines, comments and Excel's hint, but not a spreadsheet's error such as #N/A.
+_SKIPPED = re.compile(r"\s*($|sep=|#(?![A-Z/0]+[!?]|N/A))")
 
 
 def read_text(path: Path) -> str:
@@ -23,14 +27,14 @@ def read_text(path: Path) -> str:
 def read_rows(path: Path) -> list[tuple[int, list[str]]]:
     """Each line's number and cells, without empty lines, comments and empty cells at the ends."""
     lines = list(enumerate(read_text(path).removesuffix("\x1a").splitlines(), start=1))
-    lines = [(n, line) for n, line in lines if not line.lstrip().startswith(("#", "sep="))]
-    delimiter = next((d for d in ";\t|," if any(d in line for _, line in lines)), None)
+    lines = [(n, line) for n, line in lines if not _SKIPPED.match(line)]
+    delimiter = next((d for d in ";\t|," if lines and d in lines[0][1]), None)
     rows = []
     for number, line in lines:
         cells = line.split()
         if delimiter:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := [unicodedata.normalize("NFKC", cell).strip() for cell in cells]):
             rows.append((number, cells))
     for end in (0, -1):
         while rows and not any(cells[end] for _, cells in rows):
@@ -45,7 +49,7 @@ def parse_number(text: str) -> float:
     >>> parse_number("1,5"), parse_number("3/2"), parse_number("1e1")
     (1.5, 1.5, 10.0)
     """
-    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2044", "/")
+    plain = text.replace("\u2212", "-").replace("\u2044", "/")
     if len(plain.partition(",")[2]) == 3:
         raise ValueError(f"the comma in {text!r} could mark thousands or decimals: leave it out")
     try:

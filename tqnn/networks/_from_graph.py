@@ -9,10 +9,10 @@ import numpy as np
 from tqnn._checks import real_array
 from tqnn._types import Complexes, Floats, Ints
 from tqnn.networks._embedding import planar_stars
+from tqnn.networks._spin_network import PORTS
 from tqnn.recoupling._spins import doubled, one_doubled
 
 _TOLERANCE = 1e-8
-_PORTS = ("tail_port", "head_port")
 
 
 def read_graph(graph: Any) -> dict[str, Any]:
@@ -157,10 +157,10 @@ def _by_neighbour(star: list[int], neighbours: list[Hashable], order: Any, name:
 
 
 def _by_port(star: list[int], edges: Sequence[tuple[Any, ...]], name: str) -> list[int]:
-    ports = [edges[half // 2][-1].get(_PORTS[half % 2]) for half in star]
+    ports = [edges[half // 2][-1].get(PORTS[half % 2]) for half in star]
     if all(port is None for port in ports):
         return []
-    whole = all(isinstance(port, int | np.integer) for port in ports)
+    whole = all(isinstance(port, int | float | np.integer) and port % 1 == 0 for port in ports)
     if not whole or len(set(ports)) < len(ports):
         raise ValueError(f"the ports at {name} must be distinct integers, one a link, not {ports}")
     return [half for _, half in sorted(zip(ports, star, strict=True))]

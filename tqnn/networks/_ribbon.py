@@ -4,6 +4,7 @@
 link counts as one of colour 0. A colour is a doubled spin.
 """
 
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,14 @@ def expand(network: SpinNetwork) -> Ribbon:
             inner.append(colour)
         around.append([*star, -1, -1][:3])
     return Ribbon(np.array(around, np.int64).reshape(-1, 3), np.array(inner, np.int64))
+
+
+def inadmissible_nodes(network: SpinNetwork, most: int) -> list[Hashable]:
+    ribbon, nodes = expand(network), network._ends.ravel()
+    rows = zip(ribbon.around.tolist(), ribbon.triples, strict=True)
+    stars = [star for star, triple in rows if not is_admissible(triple[None], most)]
+    # The least half-edge of a row is the network's own, not one inside an intertwiner.
+    return list(dict.fromkeys(network.nodes[nodes[min({*star} - {-1})]] for star in stars))
 
 
 @compiled

@@ -13,7 +13,7 @@ import numpy as np
 
 from tqnn._types import Bools, Complexes, Floats, Ints
 
-NORMALIZATIONS = ("wigner", "kauffman")
+PORTS = ("tail_port", "head_port")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,7 +53,7 @@ class SpinNetwork:
             raise ValueError("a link ends at a node that the network does not have")
         if count and self._two_spins.min() < 0:
             raise ValueError(f"link {self._two_spins.argmin()} has a negative spin")
-        if self.normalization not in NORMALIZATIONS:
+        if self.normalization not in ("wigner", "kauffman"):
             raise ValueError(
                 f"normalization must be 'wigner' or 'kauffman', not {self.normalization!r}"
             )
@@ -135,7 +135,7 @@ class SpinNetwork:
             nodes[node]["layer"] = depth
         for star in () if self._layers else self._stars:
             for port, half in enumerate(star.tolist()):
-                edges[half // 2]["head_port" if half % 2 else "tail_port"] = port
+                edges[half // 2][PORTS[half % 2]] = port
         for link, holonomy in self._holonomies.items():
             edges[link]["holonomy"] = holonomy.copy()
         for node, couplings in self._couplings.items():
