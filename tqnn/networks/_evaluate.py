@@ -96,7 +96,7 @@ def evaluate(
 
     >>> from tqnn import honeycomb
     >>> evaluate(honeycomb([[1, 2], [2, 1]]), exact=True).exact
-    Fraction(...)
+    Fraction(20, 9)
     """
     resources = make_resources(backend, executor, max_memory, max_cost)
     method = Method(Theory.at(level), resources, exact, route, max_bond)

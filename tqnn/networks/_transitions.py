@@ -87,7 +87,7 @@ def transition_matrix(
     over the larger, or 0 if both vanish.
 
     >>> transition_matrix(2, 2)
-    <TransitionMatrix: 14 cycles, 119 states, ... classes>
+    <TransitionMatrix: 14 cycles, 119 states, 5 classes>
     """
     n, max_cycles = integer(n, "n", least=1), integer(max_cycles, "max_cycles", least=1)
     resources = make_resources(
