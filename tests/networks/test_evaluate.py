@@ -185,11 +185,12 @@ def test_a_high_level_approaches_su2():
         (tqnn.theta_network(0.5, 0.5, 0.5), None),
         (tqnn.theta_network(1, 1, 1), 2),
         (tqnn.honeycomb([[3]]), 2),
+        (tqnn.prism_network([2, 2], [1, 2], [2, 2]), None),
         (network(with_spins(nx.path_graph(2), 1)), None),
         (network(with_spins(nx.MultiGraph([(0, 0), (0, 1), (1, 1)]), 1)), None),
     ],
 )
-def test_inadmissible_colours_and_bridges_give_an_exact_zero(net, level):
+def test_inadmissible_colours_and_cuts_give_an_exact_zero(net, level):
     assert tqnn.evaluate(net, level) == tqnn.Amplitude(-math.inf, 0, 0)
     assert level or tqnn.evaluate(net, exact=True).exact == 0
 

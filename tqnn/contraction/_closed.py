@@ -5,7 +5,7 @@ rest, and everything on a GPU, go to the general engine's dense matrix products.
 """
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from tqnn._budget import Budget
 from tqnn._types import Floats
-from tqnn.contraction._banded import BANDED, BandedPlan, plan_banded
+from tqnn.contraction._banded import BANDED, plan_banded
+from tqnn.contraction._chains import BandedPlan
 from tqnn.contraction._lanes import contract_lanes
 from tqnn.contraction._plan import Plan, plan_along
 from tqnn.contraction._run import run_plan
@@ -71,7 +72,8 @@ def make_job(
     budget, runs = resources.budget, LANES * passes
     if len(tree.path) < len(skeleton.starts) - 2:
         budget.check_cost(runs * tree.cost, qualifier="more than")
-        budget.check_memory(ENTRY_BYTES * tree.cost, "one step")
+        addressable = replace(budget, max_memory=min(budget.max_memory, 2.0**64))
+        addressable.check_memory(ENTRY_BYTES * tree.cost, "one step")
     tables = ENTRY_BYTES * tree.tables * (1 + is_complex)
     if tables > budget.max_memory:
         budget.check_cost(runs * tree.cost)

@@ -87,6 +87,8 @@ def face_sum(
 
     ``outer`` has one face of each component: by default, that with the most links.
     """
+    if _has_forbidden_cut(ribbon.colours, surface.faces):
+        return None
     if outer is None:
         outer = _longest(surface.faces, surface.components)
     lows, sizes = _ranges(ribbon.colours, surface.faces, outer, theory.most)
@@ -97,6 +99,23 @@ def face_sum(
     bands = _bands(ribbon.colours, surface.faces, names, lows, theory.most)
     skeleton = Skeleton(sizes[sizes > 1], starts, indices, bands)
     return FaceSum(ribbon, theory, skeleton, lows[opposite], sizes[opposite], weighted)
+
+
+@compiled
+def _has_forbidden_cut(colours: Ints, faces: Ints) -> bool:
+    """Whether one link, or two of unequal colours, cut the graph. Schur's lemma then gives 0."""
+    latest, earlier = np.full(len(faces), -1), np.empty(len(faces), np.int64)
+    for half, face in enumerate(faces):
+        earlier[half], latest[face] = latest[face], half
+    met = np.full(len(faces), -1)  # For each face, the last half-edge that looked across to it.
+    for face, half in enumerate(latest):
+        while half >= 0:
+            other = faces[half ^ 1]
+            again = met[other] >= 0 and faces[met[other]] == face
+            if other == face or (again and colours[met[other] >> 1] != colours[half >> 1]):
+                return True
+            met[other], half = half, earlier[half]
+    return False
 
 
 @compiled
@@ -127,7 +146,7 @@ def _ranges(colours: Ints, faces: Ints, outer: Ints, most: int) -> tuple[Ints, I
             parity = (lows[known] + colour) % 2
             low = max(lows[face], lows[known] - colour, colour - highs[known], parity)
             high = min(highs[face], highs[known] + colour, most - colour - lows[known])
-            if low > high or face == known:  # A link with one face is a bridge.
+            if low > high:
                 return lows, np.zeros(count, np.int64)
             changed |= low != lows[face] or high != highs[face]
             lows[face], highs[face] = low, high

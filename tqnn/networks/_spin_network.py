@@ -60,6 +60,11 @@ class SpinNetwork:
         for array in (self._ends, self._two_spins, self._turned):
             array.setflags(write=False)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may lack these fields."""
+        vars(self).update(_holonomies={}, _couplings={}, _normals={}, _open={})
+        vars(self).update(state)
+
     @classmethod
     def from_networkx(cls, graph: Any, normalization: str = "wigner") -> "SpinNetwork":
         """The network of any networkx graph whose edges have a ``spin``.

@@ -1,0 +1,203 @@
+"""Laying out each tensor of a tree inside its bands, and running the steps.
+
+A band belongs to the inputs that have both its indices. An intermediate is stored within the bands
+that it shares with the rest of the network. In a step, none of these joins a row, a summed index
+and a column to each other, so the step is a batch of full matrix products.
+"""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, product
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from tqnn._progress import progress
+from tqnn._types import Floats, Ints
+from tqnn.contraction._blocks import addresses, multiply, narrow
+from tqnn.contraction._skeleton import LANES, Skeleton
+from tqnn.contraction._trees import Tree
+
+_FREE = (-(2**60), 2**60, -(2**60), 2**60)
+# The most rows, summed entries and columns of one matrix product.
+_ROOM = (2**14, 2**14, 2**11)
+
+_Ranges: TypeAlias = tuple[Ints, Ints]
+
+
+class Bands(NamedTuple):
+    """The bands that exclude something."""
+
+    pairs: list[tuple[int, int]]
+    shares: list[float]
+    limits: dict[tuple[int, int], tuple[int, int, int, int]]
+    """From both ends."""
+
+
+class _Chain(NamedTuple):
+    """A tensor's legs in the order of storage, and each one's band with the one before."""
+
+    legs: Ints
+    limits: Ints
+
+
+class _Product(NamedTuple):
+    operands: tuple[int, int]
+    legs: Ints
+    cuts: Ints
+    limits: Ints
+    room: Ints
+    places: tuple[list[int], ...]
+    """Where the legs of the operands and of the result stand in ``legs``."""
+
+
+@dataclass(frozen=True)
+class BandedPlan:
+    sizes: Ints
+    chains: list[_Chain]
+    products: list[_Product]
+    slices: list[_Ranges]
+    largest: int
+    """The largest size."""
+
+    def run(self, tables: Floats, primes: Floats, executor: Executor | None) -> tuple[Floats, int]:
+        """Each lane's value and their common power of two, or each lane's residue."""
+        with progress("contracting", len(self.slices) * len(self.products)) as advance:
+            if executor and len(self.slices) > 1:
+                parts = []
+                for part in executor.map(partial(self._slice, tables, primes), self.slices):
+                    parts.append(part)
+                    advance(len(self.products))
+            else:
+                parts = [self._slice(tables, primes, ranges, advance) for ranges in self.slices]
+        top = max((exponent for lanes, exponent in parts if lanes.any()), default=0)
+        total = sum((np.ldexp(lanes, exponent - top) for lanes, exponent in parts), np.zeros(LANES))
+        return total, top
+
+    def peak(self, ranges: _Ranges) -> tuple[float, Ints]:
+        """The most entries that one slice holds at once, and the legs in use at that time."""
+        count, live, best = len(self.products) + 1, 0.0, (-1.0, self.chains[0].legs)
+        volumes = [0.0] * count + [self._stored(c, ranges)[1] for c in self.chains[count:]]
+        for made, step in enumerate(self.products, start=count):
+            live += volumes[made]
+            best = max(best, (live, step.legs), key=lambda pair: pair[0])
+            live -= sum(volumes[operand] for operand in step.operands)
+        return best
+
+    def _stored(self, chain: _Chain, ranges: _Ranges) -> tuple[Ints, float]:
+        lows, highs = ranges
+        return addresses(lows[chain.legs], highs[chain.legs], chain.limits, self.largest)
+
+    def _slice(
+        self,
+        tables: Floats,
+        primes: Floats,
+        ranges: _Ranges,
+        advance: Callable[[], None] = lambda: None,
+    ) -> tuple[Floats, int]:
+        tensors, start, exponent = {}, 0, 0
+        whole, count = (0 * self.sizes, self.sizes - 1), len(self.products) + 1
+        for number, chain in enumerate(self.chains[:count]):
+            terms, volume = self._stored(chain, whole)
+            tensors[number] = tables[start : start + int(volume)], terms
+            start += int(volume)
+        for made, step in enumerate(self.products, start=count):
+            terms, volume = self._stored(self.chains[made], ranges)
+            tensors[made] = np.zeros((int(volume), LANES)), terms
+            trio = tensors.pop(step.operands[0]), tensors.pop(step.operands[1]), tensors[made]
+            terms = np.zeros((len(step.legs), terms.shape[1], 3), np.int64)
+            for side, places in enumerate(step.places):
+                terms[places, :, side] = trio[side][1]
+            a, b, result = trio[0][0], trio[1][0], trio[2][0]
+            lows, highs = ranges[0][step.legs], ranges[1][step.legs]
+            largest = multiply(
+                a, b, result, step.cuts, lows, highs, step.limits, terms, step.room, primes
+            )
+            del a, b, trio
+            if largest and not len(primes) and not 2.0**-10 < largest < 2.0**50:
+                shift = max(math.frexp(largest)[1] - 20, -1000)
+                result *= 2.0**-shift
+                exponent += shift
+            advance()
+        return result[0], exponent
+
+
+def lay_out(
+    skeleton: Skeleton, priced_as: Skeleton, tree: Tree, bands: Bands, sliced: list[int]
+) -> BandedPlan:
+    sizes, lengths, count = skeleton.sizes, skeleton.sizes.tolist(), len(skeleton.sizes)
+    weights, tensors = priced_as.sizes.tolist(), [set(legs) for legs in priced_as.inputs]
+    uses = np.bincount(priced_as.indices).tolist()
+    chains = [_chain(list(legs), [], bands) for legs in skeleton.inputs]
+    products = []
+    for pair in tree.path.tolist():
+        small, large = sorted(pair, key=lambda t: math.prod(weights[i] for i in tensors[t]))
+        for index in tensors[small] & tensors[large]:
+            uses[index] -= 1
+        tensors.append({i for i in tensors[small] | tensors[large] if uses[i] > 1})
+        operands = large, small
+        first, second = (chains[t].legs.tolist() for t in operands)
+        kept = [i for i in dict.fromkeys(first + second) if i in tensors[-1]]
+        shared = sorted(i - count for i in tensors[-1] if i >= count)
+        narrowest = sorted(shared, key=bands.shares.__getitem__)
+        chains.append(_chain(kept, [bands.pairs[band] for band in narrowest], bands))
+        products.append(_product(operands, first, second, chains[-1].legs.tolist(), lengths, bands))
+    slices = []
+    for values in product(*map(range, sizes[sliced])):
+        lows, highs = 0 * sizes, sizes - 1
+        lows[sliced] = highs[sliced] = values
+        if narrow(skeleton.bands, lows, highs):
+            slices.append((lows, highs))
+    return BandedPlan(sizes, chains, products, slices, max(lengths))
+
+
+def _chain(legs: list[int], pairs: list[tuple[int, int]], bands: Bands) -> _Chain:
+    """Make neighbours of as many ``pairs`` as can be, and otherwise keep the order of ``legs``."""
+    runs, joined = {leg: [leg] for leg in legs}, set()  # Runs are found by their ends.
+    for i, j in pairs:
+        if i in runs and j in runs and runs[i] is not runs[j]:
+            first, second = runs.pop(i), runs.pop(j)
+            run = first[:: 1 if first[-1] == i else -1] + second[:: 1 if second[0] == j else -1]
+            runs[run[0]] = runs[run[-1]] = run
+            joined |= {(i, j), (j, i)}
+    order: list[int] = []
+    for leg in legs:
+        if leg in runs and leg not in order:
+            order += runs[leg][:: 1 if runs[leg][0] == leg else -1]
+    steps = zip(order, [-1, *order], strict=False)
+    limits = [bands.limits[pair] if pair in joined else _FREE for pair in steps]
+    return _Chain(np.array(order, np.int64), np.array(limits, np.int64).reshape(-1, 4))
+
+
+def _product(
+    operands: tuple[int, int],
+    first: list[int],
+    second: list[int],
+    result: list[int],
+    sizes: list[int],
+    bands: Bands,
+) -> _Product:
+    """Legs of all three tensors are outer ones, and so are those that a group has no room for."""
+    groups = (
+        [i for i in first if i not in second],
+        [i for i in first if i not in result],
+        [i for i in result if i not in first],
+    )
+    room = [math.prod(sizes[i] for i in group) for group in groups]
+    for n, group in enumerate(groups):
+        while room[n] > _ROOM[n]:
+            room[n] //= sizes[group.pop(0)]
+    inner = [i for group in groups for i in group]
+    legs = [i for i in dict.fromkeys(first + second) if i not in inner] + inner
+    limits = [bands.limits.get(pair, _FREE) for pair in product(legs, legs)]
+    return _Product(
+        operands,
+        np.array(legs, np.int64),
+        np.array([*accumulate(map(len, groups), initial=len(legs) - len(inner))]),
+        np.array(limits, np.int64).reshape(len(legs), len(legs), 4),
+        np.array(room),
+        tuple([legs.index(i) for i in order] for order in (first, second, result)),
+    )
