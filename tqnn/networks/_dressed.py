@@ -23,8 +23,8 @@ from tqnn.contraction._skeleton import Skeleton
 from tqnn.contraction._trees import greedy_tree
 from tqnn.contraction._values import ZERO, Amplitude, ScaledArray, product
 from tqnn.networks._magnetic import node_table, with_metric
-from tqnn.networks._normalization import log_dimensions, log_kauffman_over_wigner
-from tqnn.networks._ribbon import Ribbon, expand, is_admissible, kauffman_sign
+from tqnn.networks._normalization import kauffman_over_wigner, log_dimensions
+from tqnn.networks._ribbon import Ribbon, expand, is_admissible
 from tqnn.networks._spin_network import SpinNetwork
 from tqnn.recoupling._coherent import coherent_intertwiner
 from tqnn.recoupling._rotations import representation
@@ -147,8 +147,8 @@ def _blueprint(
 def _normalized(network: SpinNetwork, ribbon: Ribbon, log_abs: float) -> Amplitude:
     if network.normalization == "wigner":
         return Amplitude(log_abs, 1.0)
-    log_abs += log_kauffman_over_wigner(network, ribbon)
-    return Amplitude(log_abs, float(kauffman_sign(*ribbon)))
+    ratio = kauffman_over_wigner(network, ribbon)
+    return Amplitude(log_abs + ratio.log_abs, ratio.phase)
 
 
 def _wire(colour: int, element: Complexes | None) -> Table:

@@ -131,9 +131,8 @@ def read_couplings(value: Any, valence: int, name: str) -> Ints:
 
 
 def _read_normals(value: Any, valence: int, name: str) -> Floats:
-    normals = (
-        real_array(value, f"the normals of {name}") + 0.0
-    )  # No -0, which would change a phase.
+    # Adding 0 clears any -0, which would change a phase.
+    normals = real_array(value, f"the normals of {name}") + 0.0
     if normals.shape != (valence, 3) or not normals.any(axis=1).all():
         raise ValueError(f"the normals of {name} must be {valence} non-zero vectors of 3 numbers")
     return normals

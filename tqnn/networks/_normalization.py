@@ -10,7 +10,8 @@ from fractions import Fraction
 import numpy as np
 
 from tqnn._types import Ints
-from tqnn.networks._ribbon import Ribbon
+from tqnn.contraction._values import Amplitude
+from tqnn.networks._ribbon import Ribbon, kauffman_sign
 from tqnn.networks._spin_network import SpinNetwork
 from tqnn.recoupling._nets import theta_product
 from tqnn.recoupling._racah import triangle
@@ -48,8 +49,8 @@ def kauffman_over_standard(ribbon: Ribbon) -> Fraction:
     return Fraction(above, below)
 
 
-def log_kauffman_over_wigner(network: SpinNetwork, ribbon: Ribbon) -> float:
-    """The moduli's ratio for SU(2), given the network's expanded ``ribbon``."""
+def kauffman_over_wigner(network: SpinNetwork, ribbon: Ribbon) -> Amplitude:
+    """The ratio for SU(2), given the network's expanded ``ribbon``."""
     if network._open or network._normals:
         raise ValueError(
             "open legs and coherent intertwiners have no Kauffman normalisation: "
@@ -57,4 +58,5 @@ def log_kauffman_over_wigner(network: SpinNetwork, ribbon: Ribbon) -> float:
         )
     theory, links = Theory(), len(network._two_spins)
     norms = log_node_norms(ribbon.triples[ribbon.around[:, 2] >= 0], theory)
-    return norms - log_dimensions(ribbon.colours[links:], theory) / 2
+    log_abs = norms - log_dimensions(ribbon.colours[links:], theory) / 2
+    return Amplitude(log_abs, float(kauffman_sign(*ribbon)))

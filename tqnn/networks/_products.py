@@ -14,8 +14,8 @@ from tqnn.contraction._closed import Resources
 from tqnn.contraction._values import ZERO, Amplitude, product
 from tqnn.networks._dressed import dressed_value
 from tqnn.networks._evaluate import Method, make_resources, warn_of_rounding
-from tqnn.networks._normalization import log_dimensions, log_kauffman_over_wigner
-from tqnn.networks._ribbon import expand, is_admissible, kauffman_sign
+from tqnn.networks._normalization import kauffman_over_wigner, log_dimensions
+from tqnn.networks._ribbon import expand, is_admissible
 from tqnn.networks._spin_network import SpinNetwork, check_network
 from tqnn.recoupling._theory import Theory
 
@@ -100,8 +100,7 @@ def _haar_product(bra: SpinNetwork, ket: SpinNetwork, resources: Resources) -> A
     factors = [Amplitude(-log_dimensions(ket._two_spins, _SU2), 1.0)]
     for network, ribbon in zip((bra, ket), ribbons, strict=True):
         if network.normalization == "kauffman":
-            log_abs = log_kauffman_over_wigner(network, ribbon)
-            factors.append(Amplitude(log_abs, float(kauffman_sign(*ribbon))))
+            factors.append(kauffman_over_wigner(network, ribbon))
     places, stars = {node: number for number, node in enumerate(bra.nodes)}, bra._stars
     for second, star in enumerate(ket._stars):
         if len(star):

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tqnn._budget import DEFAULT_MAX_COST, Budget
+from tqnn._budget import DEFAULT_MAX_COST, Budget, make_budget
 from tqnn._checks import integer, position
 from tqnn._progress import progress
 from tqnn._types import Bools, Floats, Ints
@@ -56,7 +56,7 @@ class TransitionMatrix:
     def __getitem__(self, key: Any) -> Any:
         rows, columns = key if isinstance(key, tuple) else (key, slice(None))
         first, second = np.abs(self.values[rows]), np.abs(self.values[columns])
-        budget = make_resources("numpy", None, None, math.inf, "Ask for fewer entries.").budget
+        budget = make_budget(advice="Ask for fewer entries.")
         budget.check_memory(24 * first.size * second.size, "these entries")
         larger = np.maximum.outer(first, second)
         return (np.minimum.outer(first, second) / np.where(larger > 0, larger, 1)) ** 2
