@@ -126,7 +126,8 @@ def main():
         return
     images = read_idx_folder(options.data)[1].X.reshape(-1, 28, 28)[:: options.every]
     warnings.simplefilter("always")
-    tqnn.evaluate(tqnn.honeycomb(np.ones((16, 16))))  # Load every kernel.
+    for side in (4, 16):  # Small and wide networks have their own kernels to compile.
+        tqnn.evaluate(tqnn.honeycomb(np.ones((side, side))))
     for max_color in (1, 3):
         if f"all-{max_color}" in options.only:
             evaluate_all(images, max_color)
