@@ -18,6 +18,7 @@ def pytest_runtest_setup(item):
 def stand_in(monkeypatch):
     cupy = fake_cupy.make_module()
     monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.setitem(sys.modules, "cupyx.scipy.special", fake_cupy.SPECIAL)
     return cupy
 
 

@@ -9,12 +9,13 @@ import operator
 from types import ModuleType, SimpleNamespace
 
 import numpy as np
+from scipy import special
 
 FUNCTIONS = (
     *("abs", "arange", "ascontiguousarray", "clip", "cos", "exp", "frexp", "ldexp", "matmul"),
     *("maximum", "minimum", "multiply", "ones", "ones_like", "sign", "sin", "sqrt", "tanh"),
     *("rint", "where", "zeros", "arctan2", "concatenate", "expm1", "eye", "log", "log1p", "stack"),
-    *("einsum", "take"),
+    *("einsum", "take", "full"),
 )
 METHODS = ("argmax", "astype", "diagonal", "max", "mean", "prod", "reshape", "sum", "transpose")
 OPERATORS = ("add", "sub", "mul", "truediv", "mod", "pow", "matmul")
@@ -65,6 +66,8 @@ for name in OPERATORS:
     setattr(DeviceArray, f"__r{name}__", on_device(getattr(np.ndarray, f"__r{name}__")))
 for name in ("iadd", "isub", "imul", "itruediv"):
     setattr(DeviceArray, f"__{name}__", on_device(getattr(operator, name)))
+
+SPECIAL = SimpleNamespace(erf=on_device(special.erf))
 
 
 def make_module():

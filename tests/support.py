@@ -16,6 +16,11 @@ ACTIVATIONS = {
     "logistic": special.expit,
     "step": lambda z: np.heaviside(z, 0),
     "identity": lambda z: z,
+    "gelu": lambda z: z * stats.norm.cdf(z),
+    "gelu_tanh": lambda z: z * special.expit((8 / np.pi) ** 0.5 * (z + 0.044715 * z**3)),
+    "silu": lambda z: z * special.expit(z),
+    "leaky_relu": lambda z: np.maximum(z, z / 100),
+    "leaky_relu(-0.5)": lambda z: np.maximum(z, -z / 2),
 }
 
 

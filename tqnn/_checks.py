@@ -14,6 +14,8 @@ def real_array(value: Any, name: str) -> Floats:
     """``value`` as a finite float64 array, copied only if it has to be."""
     if hasattr(value, "toarray"):
         value = value.toarray()
+    elif hasattr(value, "detach") and not value.is_complex():  # A torch tensor, on any device.
+        value = value.detach().cpu().double()
     try:
         array = np.asarray(value)
         if array.dtype.kind not in "biufO":
@@ -29,14 +31,30 @@ def real_array(value: Any, name: str) -> Floats:
     return floats
 
 
-def feature_array(value: Any, name: str, features: int, *, ndim: tuple[int, ...] = (2,)) -> Floats:
-    """One input (``ndim`` 1) or rows of inputs (``ndim`` 2), each of ``features`` numbers."""
-    array = real_array(value, name)
+def feature_array(
+    value: Any, name: str, shape: int | tuple[int, ...], *, ndim: tuple[int, ...] = (2,)
+) -> Floats:
+    """One flat input (``ndim`` 1) or flat rows of inputs (``ndim`` 2).
+
+    An input may also come in its ``shape``, give or take axes of length 1. If that shape is flat,
+    rows of any shape will do.
+    """
+    array, shape = real_array(value, name), (shape,) if isinstance(shape, int) else shape
+    features, given = math.prod(shape), array.shape
+
+    def fits(sizes: tuple[int, ...]) -> bool:
+        return [n for n in sizes if n != 1] == [n for n in shape if n != 1]
+
+    if 1 in ndim and len(shape) > 1 and (given == shape or (2 not in ndim and fits(given))):
+        return array.ravel()
+    if 2 in ndim and array.ndim > 2 and math.prod(given[1:]) == features:
+        array = array.reshape(-1, features) if len(shape) == 1 or fits(given[1:]) else array
     if array.ndim not in ndim or array.shape[-1] != features:
-        shapes = " or ".join(f"({features},)" if n == 1 else f"(rows, {features})" for n in ndim)
+        forms = dict.fromkeys([shape, (features,)])
+        shapes = [str(f if n == 1 else ("rows", *f)).replace("'", "") for n in ndim for f in forms]
         raise ValueError(
-            f"{name} has shape {array.shape}, but {features} features are expected: "
-            f"give it shape {shapes}"
+            f"{name} has shape {given}, but {features} features are expected: "
+            f"give it shape {' or '.join(shapes)}"
         )
     return array
 

@@ -4,10 +4,11 @@ from importlib import import_module
 from typing import Any
 
 
-def require(package: str, purpose: str) -> Any:
-    """The module ``package``, which is also the name of its extra."""
+def require(module: str, purpose: str) -> Any:
+    """``module``, whose package has the name of its extra."""
+    package = module.partition(".")[0]
     try:
-        return import_module(package)
+        return import_module(module)
     except ImportError as error:
         raise ImportError(
             f"{purpose} needs {package}, which could not be imported ({error}): "

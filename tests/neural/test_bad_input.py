@@ -22,7 +22,7 @@ EYE, ZEROS = np.eye(2), np.zeros(2)
         (lambda: tqnn.FeedForward([EYE], [[0]]), r"biases\[0\] has shape \(1,\)"),
         (lambda: tqnn.FeedForward([EYE, np.ones((2, 3))], [ZEROS] * 2), r"weights\[1\] has shape"),
         (lambda: tqnn.FeedForward([[[1, np.inf]]], [[0]]), r"weights\[0\]\[0, 1\] is infinite"),
-        (lambda: tqnn.FeedForward([EYE], [ZEROS], "gelu"), "unknown activation 'gelu'"),
+        (lambda: tqnn.FeedForward([EYE], [ZEROS], "mish"), "unknown activation 'mish'"),
         (lambda: tqnn.FeedForward([EYE], [ZEROS], ["relu"]), "0 hidden layers"),
         (lambda: tqnn.quantize(MODEL, [[0, 1, np.nan]]), r"X\[0, 2\] is NaN"),
         (lambda: tqnn.quantize(MODEL, X.T), r"shape \(3, 60\), but 3 features"),

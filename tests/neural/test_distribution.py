@@ -45,7 +45,7 @@ def test_distribution_equals_the_sum_over_histories(sizes, activation):
 
 
 @pytest.mark.parametrize("sizes", [(8, 1), (8, 1, 1), (8, 5, 1), (4, 2, 2, 1)])
-@pytest.mark.parametrize("activation", ["relu", "tanh", "step"])
+@pytest.mark.parametrize("activation", ["relu", "tanh", "step", "silu", "leaky_relu(-0.5)"])
 def test_truncation_stays_within_its_tolerance(sizes, activation):
     for seed in range(3):
         model, X = random_model(sizes, activation, seed)
@@ -54,6 +54,18 @@ def test_truncation_stays_within_its_tolerance(sizes, activation):
         for tolerance in (1e-3, 1e-7):
             cut = q.distribution(inputs, tolerance=tolerance).probabilities
             assert abs(cut - full).sum(axis=1).max() <= tolerance
+
+
+@pytest.mark.parametrize("activation", ["gelu", "gelu_tanh", "silu", "leaky_relu(-0.5)"])
+@pytest.mark.parametrize("depth", [2, 3])
+def test_the_dip_of_an_activation_is_kept(activation, depth):
+    # The hidden value spreads to both sides of the dip, where the least that it sends on lies.
+    weights, biases = [[[3.0]], *[[[1.0]]] * (depth - 1)], [[-3.0], *[[0.0]] * (depth - 1)]
+    model = tqnn.FeedForward(weights, biases, [activation, "identity"][: depth - 1])
+    q = tqnn.quantize(model, np.linspace(0, 1.05, 50)[:, None], spin=150)
+    inputs = [[0.58], [0.75], [1.0]]
+    full = q.distribution(inputs, tolerance=0).probabilities
+    assert abs(q.distribution(inputs).probabilities - full).sum() < 1e-11
 
 
 def test_a_rare_far_mode_is_kept():

@@ -24,7 +24,7 @@ def with_dead_units(sizes, seed):
 
 def test_the_forward_pass():
     names = list(ACTIVATIONS)
-    model, X = random_model((3, 4, 4, 4, 4, 4, 2), names)
+    model, X = random_model((3, *[4] * len(names), 2), names)
     expected = X
     for W, b, name in zip(model.weights, model.biases, [*names, "identity"], strict=True):
         expected = ACTIVATIONS[name](expected @ W.T + b)

@@ -88,7 +88,7 @@ class Analysis:
 
     @property
     def architecture(self) -> str:
-        return "-".join(map(str, self.twins[0].q._sizes))
+        return self.twins[0].q._source.model._architecture
 
 
 def profile(

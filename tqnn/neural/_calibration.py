@@ -1,20 +1,33 @@
 """What the data say about each layer, before any spin is chosen."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
 from tqnn._types import Bools, Floats
-from tqnn.neural._feedforward import FeedForward, layer_values
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._steps import Activation, Affine, Softmax
+from tqnn.neural._weighted import Convolution, Dense, Weighted
+
+_Block = TypeVar("_Block")
 
 # Weight decay leaves weights near 1e-320 on constant sources, whose half-range would overflow.
 _WIDEST = 1e300
+# Values at two places of a channel that differ by less than this share are equal but for rounding.
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """One layer in the units of its sources' ranges. The symbols are those of the manual."""
+    """One *block* in the units of its sources' ranges. The symbols are those of the manual.
+
+    A block is a dense layer, or one group of a convolution. There, a source is one tap on one
+    channel, and has that channel's range.
+    """
 
     low: Floats
     """The lower end c_b - h_b of each source's range."""
@@ -25,6 +38,8 @@ class Calibration:
     weights: Floats
     biases: Floats
     activation: str
+    origin: Floats | float = 0.0
+    """The input at which the neurons' values are ``biases``."""
 
     @cached_property
     def ratios(self) -> Floats:
@@ -32,36 +47,121 @@ class Calibration:
         return self.in_units(self.weights)
 
     def in_units(self, weights: Floats) -> Floats:
-        """Any matrix shaped like the weights, in units of s_a / h_b."""
-        return weights * self.half_range / self.scale[:, None]
+        """Any array with the entries of the weights, in units of s_a / h_b."""
+        return weights.reshape(self.weights.shape) * self.half_range / self.scale[:, None]
 
 
-@np.errstate(over="ignore", invalid="ignore")  # An overflow is reported below, by name.
-def calibrate(model: FeedForward, X: Floats) -> tuple[Calibration, ...]:
-    """Calibrate every layer on the values that the classical model gives it on ``X``."""
-    calibrations = []
-    can_vary = np.ones(model.sizes[0], dtype=np.bool_)
-    activations = (*model.activation, "identity")
-    for index, values in zip(range(len(activations)), layer_values(model, X), strict=False):
-        weights, low = model.weights[index], values.min(axis=0)
-        half_range = (values.max(axis=0) - low) / 2
+def block_count(layer: Weighted) -> int:
+    return layer.groups if isinstance(layer, Convolution) else 1
+
+
+def by_layer(model: GraphModel, blocks: Sequence[_Block]) -> list[list[_Block]]:
+    """Something for each block of ``model``, sorted into its layers."""
+    rest = iter(blocks)
+    return [list(islice(rest, block_count(layer))) for layer in model._layers]
+
+
+def calibrate(model: GraphModel, X: Floats) -> tuple[Calibration, ...]:
+    """Calibrate every block on the values that the classical model gives it on ``X``."""
+    extremes = _extremes(model, X)
+    calibrations: list[Calibration] = []
+    for index, (layer, (low, high), varies) in enumerate(
+        zip(model._layers, extremes, _variation(model, extremes), strict=True)
+    ):
+        sources = len(low) if isinstance(layer, Convolution) else low.size
+        low, high = low.reshape(sources, -1).min(axis=1), high.reshape(sources, -1).max(axis=1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            half_range = (high - low) / 2
         if not np.isfinite(half_range).all():
             raise ValueError(f"the inputs of layer {index} overflow on X: rescale the data")
-        varies = can_vary & (half_range > 0)
-        half_range, scale = _units(weights, half_range, varies)
-        calibrations.append(
-            Calibration(low, half_range, scale, weights, model.biases[index], activations[index])
-        )
-        # A matrix product can round equal rows differently, which must not pass for variation.
-        can_vary = np.any(weights[:, varies] != 0, axis=1)
+        varies = np.asarray(varies.reshape(sources, -1).any(axis=1))
+        if isinstance(layer, Convolution):
+            varies |= half_range > _ROUNDING * np.maximum(high, -low)
+        half_range, scale = _units(layer, half_range, varies)
+        calibrations += blocks(layer, low, half_range, scale)
     return tuple(calibrations)
 
 
-def _units(weights: Floats, half_range: Floats, varies: Bools) -> tuple[Floats, Floats]:
+def blocks(
+    layer: Weighted, low: Floats, half_range: Floats, scale: Floats
+) -> Iterator[Calibration]:
+    """From the range of each feature or channel that enters ``layer``, and each neuron's scale."""
+    count, taps = block_count(layer), layer.weights[0, 0].size
+    origin = layer.origin if isinstance(layer, Dense) and layer.origin is not None else 0.0
+    matrix = layer.weights.reshape(len(layer.weights), -1)
+    arrays = np.repeat(low, taps), np.repeat(half_range, taps), scale, matrix, layer.biases
+    for a, h, s, weights, biases in zip(*(np.split(array, count) for array in arrays), strict=True):
+        yield Calibration(a, h, s, weights, biases, layer.activation, origin)
+
+
+def ranges(layer: Weighted, parts: Sequence[Calibration]) -> tuple[Floats, Floats]:
+    """The lower end and the half-range of each feature or channel that enters ``layer``."""
+    taps = layer.weights[0, 0].size
+    low = np.concatenate([part.low[::taps] for part in parts])
+    return low, np.concatenate([part.half_range[::taps] for part in parts])
+
+
+def _extremes(model: GraphModel, X: Floats) -> list[tuple[Floats, Floats]]:
+    """The least and the greatest value of each entry of each layer's input."""
+
+    @np.errstate(over="ignore", invalid="ignore")  # An overflow is reported later, by name.
+    def measure(batch: Floats) -> list[tuple[Floats, Floats]]:
+        found = []
+
+        def visit(index: int, values: Floats) -> Floats:
+            found.append((values.min(axis=0), values.max(axis=0)))
+            return model._layers[index](values)
+
+        model._run(batch, visit)
+        return found
+
+    batches = model._in_batches(measure, X, "calibrating")
+    extremes = next(batches)
+    for found in batches:
+        for (low, high), (least, greatest) in zip(extremes, found, strict=True):
+            np.minimum(low, least, out=low)
+            np.maximum(high, greatest, out=high)
+    return extremes
+
+
+def _variation(model: GraphModel, extremes: list[tuple[Floats, Floats]]) -> list[Bools]:
+    """Which entries of each layer's input vary from row to row.
+
+    A matrix product can round equal rows differently, which must not pass for variation. So an
+    entry must also have a path of non-zero weights from one that varies.
+    """
+    found: list[Bools] = []
+
+    def visit(index: int, reached: Floats) -> Floats:
+        layer, (low, high) = model._layers[index], extremes[index]
+        found.append((reached[0] > 0) & (high / 2 > low / 2))
+        paths = replace(
+            layer,
+            weights=(layer.weights != 0).astype(np.float64),
+            biases=np.zeros(len(layer.weights)),
+            activation="step",
+        )
+        paths = replace(paths, origin=None) if isinstance(paths, Dense) else paths
+        return paths(found[-1][None].astype(np.float64))
+
+    passing = Activation("identity")
+    nodes = tuple(
+        node._replace(step=passing)
+        if isinstance(node.step, Activation | Affine | Softmax)
+        else node
+        for node in model._nodes
+    )
+    replace(model, _nodes=nodes)._run(np.ones((1, model._features)), visit)
+    return found
+
+
+@np.errstate(divide="ignore", over="ignore", invalid="ignore")
+def _units(layer: Weighted, half_range: Floats, varies: Bools) -> tuple[Floats, Floats]:
     """h_b and s_a. A constant source gets the widest range that changes no s_a."""
-    sizes = np.abs(weights)
-    scale = (sizes[:, varies] * half_range[varies]).max(axis=1, initial=0.0)
+    count, (neurons, sources) = block_count(layer), layer.weights.shape[:2]
+    sizes = np.abs(layer.weights).reshape(count, neurons // count, sources, -1).max(axis=3)
+    scale = (sizes * np.where(varies, half_range, 0).reshape(count, 1, sources)).max(axis=2)
     scale[scale == 0] = 1.0
-    with np.errstate(divide="ignore", over="ignore"):
-        widest = (scale[:, None] / sizes).min(axis=0, initial=_WIDEST)
-    return np.where(varies, half_range, np.where(sizes.any(axis=0), widest, 1.0)), scale
+    widest = (scale[:, :, None] / sizes).min(axis=1, initial=_WIDEST)
+    constant = np.where(sizes.any(axis=1), widest, 1.0).ravel()
+    return np.where(varies, half_range, constant), scale.ravel()

@@ -1,15 +1,18 @@
 """The classical model: a chain of dense layers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tqnn._checks import feature_array, real_array
+from tqnn._checks import real_array
 from tqnn._types import Floats, Ints
-from tqnn.neural._activations import ACTIVATIONS
+from tqnn.neural._activations import check_activation
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._weighted import Dense
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -17,8 +20,9 @@ class FeedForward:
     """Layers ``z = weights[l] @ x + biases[l]``, with an activation after all but the last.
 
     ``weights[l]`` has shape (outputs, inputs). ``activation`` is one name, or one per hidden
-    layer: ``"relu"``, ``"tanh"``, ``"logistic"``, ``"step"`` (1 where z > 0) or ``"identity"``.
-    The arrays are copied.
+    layer: ``"relu"``, ``"tanh"``, ``"logistic"``, ``"step"`` (1 where z > 0), ``"identity"``,
+    ``"gelu"``, ``"gelu_tanh"``, ``"silu"``, or ``"leaky_relu"``, whose slope is 0.01 unless it is
+    given, as in ``"leaky_relu(0.2)"``. The arrays are copied.
 
     >>> xor = FeedForward([[[1, 1], [1, 1]], [[1, -2]]], [[0, -1], [0]])
     >>> xor([[0, 0], [0, 1], [1, 1]]).ravel().tolist()
@@ -43,8 +47,16 @@ class FeedForward:
 
     def __call__(self, X: ArrayLike) -> Floats:
         """The outputs for one input, or for each row of ``X``."""
-        *_, outputs = layer_values(self, feature_array(X, "X", self.sizes[0], ndim=(1, 2)))
-        return outputs
+        return self._graph(X)
+
+    def to_torch(self, dtype: Any = None) -> Any:
+        """A ``torch.nn.Module`` that computes the same, by default in torch's default type."""
+        return self._graph.to_torch(dtype)
+
+    @cached_property
+    def _graph(self) -> GraphModel:
+        layers = map(Dense, self.weights, self.biases, (*self.activation, "identity"))
+        return GraphModel.chain(list(layers))
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -55,13 +67,12 @@ class FeedForward:
         return f"<FeedForward: {', '.join(['-'.join(map(str, self.sizes)), *self.activation])}>"
 
 
-def layer_values(model: FeedForward, X: Floats) -> Iterator[Floats]:
-    """The values that enter each layer, and then the outputs."""
-    yield X
-    layers = zip(model.weights, model.biases, (*model.activation, "identity"), strict=True)
-    for weights, biases, activation in layers:
-        X = ACTIVATIONS[activation](np, X @ weights.T + biases)
-        yield X
+def simplest(model: GraphModel) -> "FeedForward | GraphModel":
+    """``model`` as a ``FeedForward``, if it is one. Its layers must have their origins at 0."""
+    if not model._is_chain:
+        return model
+    hidden = [layer.activation for layer in model._layers[:-1]]
+    return FeedForward(model.weights, model.biases, hidden)
 
 
 def decide(outputs: Floats) -> Ints:
@@ -105,10 +116,7 @@ def _check_shapes(weights: tuple[Floats, ...], biases: tuple[Floats, ...]) -> No
 
 def _names(activation: Any, hidden: int) -> tuple[str, ...]:
     single = isinstance(activation, str) or not np.iterable(activation)
-    names = (activation,) if single else tuple(activation)
-    for name in names:
-        if not isinstance(name, str) or name not in ACTIVATIONS:
-            raise ValueError(f"unknown activation {name!r}: choose from {', '.join(ACTIVATIONS)}")
+    names = tuple(map(check_activation, [activation] if single else activation))
     if not single and len(names) != hidden:
         raise ValueError(f"activation has {len(names)} names, but there are {hidden} hidden layers")
     return names * hidden if single else names

@@ -69,9 +69,8 @@ class FourierNetwork:
                 ]
             )
             if depth + 1 < len(layers):
-                # No activation ever decreases, so a window's ends bound all its chances.
-                ends = np.stack([windows.start, windows.start + windows.size - 1])
-                least, greatest = layers[depth + 1].up_chances(layer.read(ends))
+                values = layer.extremes(windows.start, windows.start + windows.size - 1)
+                least, *_, greatest = np.sort(layers[depth + 1].up_chances(values), axis=0)
 
     @property
     def counts(self) -> range:

@@ -1,71 +1,55 @@
-"""Other libraries' models, as a :class:`FeedForward`."""
+"""Choosing the reader for whatever a user calls a model."""
 
+import os
 import sys
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from tqnn._checks import real_array
 from tqnn.neural._feedforward import FeedForward
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._source import Imported
 
 
-@dataclass(frozen=True, eq=False)
-class Imported:
-    """A model, and the label of each class that it decides between: None if it decides none."""
+def import_model(model: object, X: Any) -> Imported:
+    """Read ``model``, and check its forward pass against the source's on some rows of ``X``."""
+    rows = real_array(X, "X")
+    if rows.ndim > 1 and not len(rows):
+        raise ValueError("X is empty: calibration needs at least one row")
+    if isinstance(model, Imported):
+        return model
+    if isinstance(model, FeedForward | GraphModel):
+        return Imported.numbered(model._graph if isinstance(model, FeedForward) else model)
+    # Whoever holds a library's model has imported that library; nobody else should wait for it.
+    loaded = {name: sys.modules.get(name) for name in ("onnx", "sklearn", "torch")}
+    if isinstance(model, str | os.PathLike) or (
+        loaded["onnx"] and isinstance(model, loaded["onnx"].ModelProto)
+    ):
+        from tqnn.neural._from_onnx import from_onnx
 
-    model: FeedForward
-    classes: NDArray[Any] | None
+        return from_onnx(Path(model) if isinstance(model, str | os.PathLike) else model, rows)
+    if loaded["torch"] and isinstance(model, loaded["torch"].nn.Module):
+        from tqnn.neural._from_torch import from_torch
 
+        return from_torch(model, rows)
+    if loaded["sklearn"]:
+        from tqnn.neural._from_sklearn import READABLE, from_sklearn
 
-class LinearSource:
-    """Marks our own estimators that can have scikit-learn's ``coef_`` and ``intercept_``."""
-
-
-def import_model(model: object) -> Imported:
-    """Read a ``FeedForward`` or a fitted scikit-learn model; a classifier's outputs are scores."""
-    if isinstance(model, FeedForward):
-        return Imported(model, np.arange(max(model.sizes[-1], 2)))
-    # Whoever holds a scikit-learn model has imported it; nobody else should wait for that.
-    if "sklearn" in sys.modules:
-        from sklearn.linear_model import LogisticRegression, Perceptron
-        from sklearn.neural_network import MLPClassifier, MLPRegressor
-
-        if isinstance(model, Perceptron | LogisticRegression | LinearSource):
-            return _linear(model)
-        if isinstance(model, MLPClassifier | MLPRegressor):
-            return _multilayer(model)
+        if isinstance(model, READABLE):
+            _check_columns(model, X)
+            return from_sklearn(model, rows)
+    hint = "A state_dict has no layers: load it into its module. " * isinstance(model, dict)
     raise TypeError(
-        f"unsupported model of type {type(model).__name__}: give a tqnn.FeedForward(weights, "
-        "biases), a tqnn.SemiclassicalPerceptron, or scikit-learn's Perceptron, "
-        "LogisticRegression, MLPClassifier or MLPRegressor"
+        f"unsupported model of type {type(model).__name__}. {hint}Give a torch module, the path of "
+        "an ONNX file, a tqnn.FeedForward(weights, biases), a tqnn.SemiclassicalPerceptron, or "
+        "scikit-learn's Perceptron, LogisticRegression, MLPClassifier or MLPRegressor, which may "
+        "follow a scaler in a Pipeline"
     )
 
 
-def _linear(model: Any) -> Imported:
-    weights = _fitted(model, "coef_")
-    biases = np.broadcast_to(model.intercept_, weights.shape[:1])
-    return Imported(FeedForward([weights], [biases]), model.classes_)
-
-
-def _multilayer(model: Any) -> Imported:
-    weights = [matrix.T for matrix in _fitted(model, "coefs_")]
-    last = model.out_activation_
-    if last not in ("identity", "logistic", "softmax"):
+def _check_columns(model: Any, X: Any) -> None:
+    fitted, given = list(getattr(model, "feature_names_in_", ())), list(getattr(X, "columns", ()))
+    if fitted != given and set(fitted) == set(given):
         raise ValueError(
-            f"this {type(model).__name__} ends in {last!r}, but the last layer must be linear; "
-            "for the values before it, build a FeedForward from coefs_ (transposed) and intercepts_"
+            f"X has the columns {given}, but the model was fitted on the order {fitted}"
         )
-    one_class = last == "softmax" or (last == "logistic" and len(weights[-1]) == 1)
-    network = FeedForward(weights, model.intercepts_, model.activation)
-    return Imported(network, model.classes_ if one_class else None)
-
-
-def _fitted(model: Any, attribute: str) -> Any:
-    try:
-        return getattr(model, attribute)
-    except AttributeError as error:
-        if isinstance(model, LinearSource) and hasattr(model, "classes_"):
-            raise ValueError(str(error)) from None
-        name = type(model).__name__
-        raise ValueError(f"this {name} is not fitted: call its fit method first") from None

@@ -14,7 +14,7 @@ import numpy as np
 
 from tqnn._checks import positive
 from tqnn._types import DeviceArray, Floats, Ints
-from tqnn.neural._activations import ACTIVATIONS
+from tqnn.neural._activations import activate, trough
 from tqnn.neural._calibration import Calibration
 
 _LARGEST_SPIN = 1e12
@@ -52,7 +52,7 @@ class SpinLayer:
             calibration.low,
             calibration.half_range,
             calibration.scale,
-            floor=calibration.biases + weights @ calibration.low,
+            floor=calibration.biases + weights @ (calibration.low - calibration.origin),
             floor_count=-np.minimum(whole, 0).sum(axis=1),
             most=np.abs(whole).sum(axis=1),
         )
@@ -69,7 +69,16 @@ class SpinLayer:
     def read(self, counts: DeviceArray, xp: Any = np) -> DeviceArray:
         """The activated value of each neuron, along the last axis, given its count."""
         z = self.floor + self.scale * ((counts - self.floor_count) / self.spin)
-        return ACTIVATIONS[self.activation](xp, z)
+        return activate(self.activation, z, xp)
+
+    def extremes(self, first: Ints, last: Ints) -> Floats:
+        """Four values of each neuron, which include its least and greatest between two counts."""
+        with np.errstate(over="ignore"):
+            turn = (
+                self.floor_count + (trough(self.activation) - self.floor) / self.scale * self.spin
+            )
+        inner = np.clip([np.floor(turn), np.ceil(turn)], first, last)
+        return np.asarray(self.read(np.vstack([first, last, inner])))
 
     def select(self, neurons: Ints | slice, sources: Ints | slice = slice(None)) -> "SpinLayer":
         """Some of the neurons. The sources that are left out must have no link to them."""

@@ -26,8 +26,10 @@ def _log_moment(
     bases, terms = np.empty(512), np.empty(512)
     total = 0.0
     for a in range(len(powers)):
-        # The chances are monotonic, so this is the largest base, and no power overflows.
-        top = 1 + max(linear * chances[edges[a]], linear * chances[edges[a + 1] - 1])
+        # Divided by the largest base, no power overflows.
+        top = 1 + linear * chances[edges[a]]
+        for i in range(edges[a], edges[a + 1] if linear else 0):
+            top = max(top, 1 + linear * chances[i])
         mean = 0.0
         for first in range(edges[a], edges[a + 1], len(bases)):
             p = chances[first : min(first + len(bases), edges[a + 1])]

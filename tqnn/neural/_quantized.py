@@ -1,7 +1,8 @@
 """A classical model at a finite spin: the object that ties this package together."""
 
+import math
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,18 +11,22 @@ from numpy.typing import ArrayLike
 
 from tqnn._budget import DEFAULT_MAX_COST, make_budget
 from tqnn._checks import feature_array, integer, position, real_array
-from tqnn._types import Floats
+from tqnn._types import Floats, Ints
 from tqnn.contraction._schedule import Hypergraph
 from tqnn.networks._spin_network import SpinNetwork
 from tqnn.networks._topology import Topology, measure_topology
-from tqnn.neural._calibration import Calibration, calibrate
+from tqnn.neural._calibration import Calibration, by_layer, calibrate, ranges
 from tqnn.neural._distribution import Distribution, output_distribution
-from tqnn.neural._feedforward import FeedForward, layer_values
+from tqnn.neural._feedforward import FeedForward, simplest
 from tqnn.neural._fourier_network import FourierNetwork
-from tqnn.neural._importers import Imported, import_model
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._importers import import_model
 from tqnn.neural._layer import SpinLayer, check_spin, feeding
 from tqnn.neural._neuron import Neuron
-from tqnn.neural._sampling import sample_layers
+from tqnn.neural._sampling import sample_model
+from tqnn.neural._source import Imported
+from tqnn.neural._weighted import Dense
+from tqnn.neural._wiring import wire
 
 _TRY_SAMPLING = "Use sample(), which is exact at any depth, or a smaller spin."
 
@@ -29,17 +34,18 @@ _TRY_SAMPLING = "Use sample(), which is exact at any depth, or a smaller spin."
 def quantize(model: object, X: ArrayLike, spin: float = 32) -> "QuantizedModel":
     """The spin network of ``model``, calibrated on the rows of ``X``, with largest spin ``spin``.
 
-    ``model`` is a :class:`FeedForward`, or a fitted ``Perceptron``, ``LogisticRegression``,
-    ``MLPClassifier`` or ``MLPRegressor`` of scikit-learn.
+    ``model`` is a :class:`FeedForward`; a torch module, as it runs in evaluation mode; the path of
+    an ONNX file; or scikit-learn's ``Perceptron``, ``LogisticRegression``, ``MLPClassifier`` or
+    ``MLPRegressor``, which may follow scalers in a ``Pipeline``. What is read from another library
+    is checked against that library's forward pass. A quantized model is calibrated anew.
 
     >>> q = quantize(FeedForward([[[2.0, -1.0]]], [[0.0]]), [[0, 0], [1, 1]], spin=1)
     >>> q.spins[0].tolist()
     [[1.0, -0.5]]
     """
-    source, spin = import_model(model), check_spin(spin)
-    rows = feature_array(X, "X", source.model.sizes[0])
-    if not len(rows):
-        raise ValueError("X is empty: calibration needs at least one row")
+    spin = check_spin(spin)
+    source = import_model(model._source if isinstance(model, QuantizedModel) else model, X)
+    rows = feature_array(X, "X", source.model.input_shape)
     return QuantizedModel(source, calibrate(source.model, rows), spin)
 
 
@@ -49,6 +55,7 @@ class QuantizedModel:
 
     _source: Imported
     _calibrations: tuple[Calibration, ...]
+    """One for each block, and so are ``_layers``."""
     spin: float
 
     @cached_property
@@ -56,41 +63,45 @@ class QuantizedModel:
         return tuple(SpinLayer.of(calibration, self.spin) for calibration in self._calibrations)
 
     @property
-    def _sizes(self) -> tuple[int, ...]:
-        return self._source.model.sizes
-
-    @property
     def spins(self) -> list[Floats]:
         """Each layer's signed half-integers, shaped like its weights. Zero means no link."""
-        return [layer.two_spins / 2 for layer in self._layers]
+        return self._like_weights([block.two_spins / 2 for block in self._layers])
 
     @cached_property
     def network(self) -> SpinNetwork:
-        """Graph and spins. Node ``(0, i)`` is input i, and ``(l + 1, i)`` is ``neuron(l, i)``."""
-        firsts = np.cumsum((0, *self._sizes))
-        ends = [
-            np.argwhere(layer.two_spins)[:, ::-1] + firsts[depth : depth + 2]
-            for depth, layer in enumerate(self._layers)
-        ]
-        signed = np.concatenate([layer.two_spins[layer.two_spins != 0] for layer in self._layers])
-        nodes = tuple((depth, i) for depth, size in enumerate(self._sizes) for i in range(size))
-        return SpinNetwork(nodes, np.concatenate(ends), np.abs(signed), signed < 0, self._sizes)
+        """Graph and spins. Node ``(0, i)`` is input i, and ``(l + 1, i)`` is ``neuron(l, i)``.
+
+        In a convolution a node is a channel, and the taps of a kernel are parallel links.
+        """
+        return wire(self._source.model, [block.two_spins for block in self._layers])
 
     def at_spin(self, spin: float) -> "QuantizedModel":
         """The same model and calibration at another largest spin."""
-        return QuantizedModel(self._source, self._calibrations, check_spin(spin))
+        return replace(self, spin=check_spin(spin))
 
-    def classical_limit(self) -> FeedForward:
-        """The classical model whose weights are read off the spins."""
-        model = self._source.model
-        weights = [layer.weights for layer in self._layers]
-        return FeedForward(weights, model.biases, model.activation)
+    def logits(self) -> "QuantizedModel":
+        """The same without a final softmax, log-softmax or sigmoid: its outputs are the scores."""
+        return replace(self, _source=replace(self._source, model=self._source.model._logits()))
+
+    def classical_limit(self) -> FeedForward | GraphModel:
+        """The callable model whose weights are read off the spins. It has ``to_torch()``.
+
+        It is a :class:`FeedForward` if the source is a chain of dense layers.
+        """
+        model, layers = self._source.model, []
+        recovered = self._like_weights([block.weights for block in self._layers])
+        for layer, weights in zip(model._layers, recovered, strict=True):
+            if isinstance(layer, Dense) and layer.origin is not None:
+                layer = replace(layer, biases=layer.biases - weights @ layer.origin, origin=None)
+            layers.append(replace(layer, weights=weights))
+        return simplest(model._with_layers(layers))
 
     def neuron(self, layer: int, index: int) -> Neuron:
-        """The neuron whose links are ``spins[layer][index]``."""
-        chosen = self._layers[position(layer, "layer", len(self._layers))]
-        row = position(index, "index", len(chosen.two_spins))
-        return Neuron(chosen.select(slice(row, row + 1)))
+        """The neuron whose links are ``spins[layer][index]``; in a convolution, at one place."""
+        blocks = self._blocks(layer)
+        size = len(blocks[0].two_spins)
+        group, row = divmod(position(index, "index", size * len(blocks)), size)
+        return Neuron(blocks[group].select(slice(row, row + 1)))
 
     def distribution(
         self,
@@ -114,14 +125,14 @@ class QuantizedModel:
         >>> exact.values.tolist(), exact.probabilities.round(12).tolist()
         ([-1.0, 0.0, 1.0], [0.25, 0.5, 0.25])
         """
-        rows = feature_array(x, "x", self._sizes[0], ndim=(1, 2))
+        chain, rows = self._feeding(output), self._rows(x, "x", ndim=(1, 2))
         if real_array(tolerance, "tolerance").ndim or not 0 <= tolerance < 1:
             raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
         budget = make_budget(
             max_memory=max_memory, max_cost=max_cost, backend=backend, advice=_TRY_SAMPLING
         )
         return output_distribution(
-            *feeding(self._layers, position(output, "output", self._sizes[-1])),
+            *chain,
             rows,
             tolerance=tolerance,
             backend=backend,
@@ -137,9 +148,7 @@ class QuantizedModel:
         Its one open index is that output's M, ascending as ``distribution(x).values`` does. It
         has hyper-indices, so contract it with ``output_inds=network.outer_inds()``.
         """
-        row = feature_array(x, "x", self._sizes[0], ndim=(1,))
-        chain = feeding(self._layers, position(output, "output", self._sizes[-1]))
-        network = FourierNetwork(*chain, row, tolerance=0.0)
+        network = FourierNetwork(*self._feeding(output), self._rows(x, "x", (1,)), tolerance=0.0)
         advice = "Use distribution(), which does not build them, or sample()."
         size = Hypergraph.of(network.diagram()).resident_bytes
         make_budget(max_memory=max_memory, advice=advice).check_memory(size, "the dense tensors")
@@ -160,22 +169,41 @@ class QuantizedModel:
         ``method="exact"`` draws every link. ``"semiclassical"`` draws each neuron's M from the
         Gaussian with the same mean and variance, which it tends to at large spin.
         """
-        rows, shots = feature_array(X, "X", self._sizes[0]), integer(shots, "shots", least=1)
+        rows, shots = self._rows(X), integer(shots, "shots", least=1)
         advice = "Take fewer shots or inputs at a time."
         budget = make_budget(max_memory=max_memory, backend=backend, advice=advice)
-        return sample_layers(
-            self._layers, rows, shots, seed, method=method, backend=backend, budget=budget
+        return sample_model(
+            self._source.model,
+            self._layers,
+            rows,
+            shots,
+            seed,
+            method=method,
+            backend=backend,
+            budget=budget,
         )
 
     def clipped(self, X: ArrayLike) -> list[float]:
         """For each layer, the share of its classical inputs on ``X`` that lie out of range."""
-        shares = []
-        values = layer_values(self._source.model, feature_array(X, "X", self._sizes[0]))
-        for layer, inputs in zip(self._calibrations, values, strict=False):
-            # The margin is for rounding: the calibration data themselves are never clipped.
-            outside = np.abs(inputs - layer.low - layer.half_range) > (1 + 1e-9) * layer.half_range
-            shares.append(float(outside.sum() / max(outside.size, 1)))
-        return shares
+        model, rows = self._source.model, self._rows(X)
+        limits = list(map(ranges, model._layers, by_layer(model, self._calibrations)))
+
+        def count(batch: Floats) -> Floats:
+            counts = np.zeros(len(limits))
+
+            def visit(index: int, values: Floats) -> Floats:
+                low, half = (array[:, None] for array in limits[index])
+                by_source = values.reshape(len(batch), len(low), -1 if len(batch) else 1)
+                # The margin is for rounding: the calibration data themselves are never clipped.
+                outside = np.abs(by_source - low - half) > (1 + 1e-9) * half + 1e-13 * np.abs(low)
+                counts[index] = outside.sum() / math.prod(values.shape[1:])
+                return model._layers[index](values)
+
+            model._run(batch, visit)
+            return counts
+
+        total = np.sum(list(model._in_batches(count, rows, "clipping")), axis=0)
+        return [float(counts) / max(len(rows), 1) for counts in total]
 
     def topology(self) -> Topology:
         """Links, Betti numbers, valence, Hilbert-space dimension and persistence at this spin."""
@@ -185,7 +213,30 @@ class QuantizedModel:
         return measure_topology(self.network, 0.25 / np.abs(ratios))
 
     def __repr__(self) -> str:
-        return f"<QuantizedModel: {'-'.join(map(str, self._sizes))} at spin {self.spin:g}>"
+        return f"<QuantizedModel: {self._source.model._architecture} at spin {self.spin:g}>"
+
+    def _rows(self, X: ArrayLike, name: str = "X", ndim: tuple[int, ...] = (2,)) -> Floats:
+        return feature_array(X, name, self._source.model.input_shape, ndim=ndim)
+
+    def _blocks(self, layer: int) -> list[SpinLayer]:
+        layers = by_layer(self._source.model, self._layers)
+        return layers[position(layer, "layer", len(layers))]
+
+    def _like_weights(self, matrices: list[Floats]) -> list[Floats]:
+        """From a matrix for each block to an array for each layer."""
+        model = self._source.model
+        pairs = zip(by_layer(model, matrices), model.weights, strict=True)
+        return [np.concatenate(parts).reshape(weights.shape) for parts, weights in pairs]
+
+    def _feeding(self, output: int) -> tuple[list[SpinLayer], list[Ints]]:
+        model = self._source.model
+        if not model._is_chain:
+            other = "logits() for those of its scores" if model._logits()._is_chain else "sample()"
+            raise ValueError(
+                "exact distributions and tensor networks need a chain of dense layers whose last "
+                f"is linear, and this model is none. Use {other}"
+            )
+        return feeding(self._layers, position(output, "output", model._output_count))
 
 
 def check_quantized(q: object) -> QuantizedModel:

@@ -5,10 +5,12 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tqnn._checks import generator, real_array
+from tqnn._checks import generator
 from tqnn._progress import progress
+from tqnn._types import Floats
 from tqnn.neural._feedforward import decide
-from tqnn.neural._quantized import quantize
+from tqnn.neural._quantized import QuantizedModel, quantize
+from tqnn.neural._sampling import check_method
 
 AGREEMENT = 0.9
 _LEAST_TRIALS = 8192
@@ -16,23 +18,36 @@ _LARGEST_TWO_SPIN = 2**31
 
 
 def critical_spin(
-    model: object, X: ArrayLike, seed: int | None = 0, *, backend: str = "numpy"
+    model: object,
+    X: ArrayLike,
+    seed: int | None = 0,
+    *,
+    method: str = "exact",
+    backend: str = "numpy",
 ) -> float:
     """The least half-integer spin at which one shot's class is the model's on 90% of ``X``.
 
     Agreement is measured on at least 8192 shots that cover every row, or fewer once it is beyond
     doubt. Spins are tried upward in steps of 19%, and the first success is bisected to 2%. The
     result is infinite if no spin up to 2**30 succeeds, as when the model's outputs tie.
+    ``model`` is whatever :func:`quantize` takes, and ``method`` is that of ``sample``.
     """
-    rows = real_array(X, "X")
-    q = quantize(model, rows)
+    check_method(method)
+    q = quantize(model, X).logits()
     if q._source.classes is None:
         raise ValueError(
             f"the critical spin compares classes, and this {type(model).__name__} does not "
             "decide on one class per input"
         )
+    return search_spin(q, q._rows(X), seed, method, backend)
+
+
+def search_spin(
+    q: QuantizedModel, rows: Floats, seed: int | None, method: str, backend: str
+) -> float:
+    """:func:`critical_spin` with the calibration of ``q``, whose outputs are scores."""
     random = generator(seed)
-    classes = decide(q._source.model(rows))
+    classes = decide(q._source.model._outputs(rows))
     trials = random.permutation(len(rows) * math.ceil(_LEAST_TRIALS / len(rows))) % len(rows)
     key = int(random.integers(2**62))
 
@@ -40,7 +55,7 @@ def critical_spin(
         trial, hits, seen = q.at_spin(two_spin / 2), 0, 0
         while seen < len(trials):
             block = trials[seen : seen + min(max(seen, 256), 8192)]
-            shot = trial.sample(rows[block], shots=1, seed=key + seen, backend=backend)[0]
+            shot = trial.sample(rows[block], 1, key + seen, method=method, backend=backend)[0]
             hits += int(np.sum(decide(shot) == classes[block]))
             seen += len(block)
             # Five standard deviations from the mark, the remaining trials would not turn it.

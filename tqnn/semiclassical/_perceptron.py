@@ -16,8 +16,8 @@ from tqnn._backend import get_backend
 from tqnn._budget import make_budget
 from tqnn._checks import finite_positive
 from tqnn._types import DeviceArray, Floats
-from tqnn.neural._importers import LinearSource
 from tqnn.neural._layer import check_spin
+from tqnn.neural._source import LinearSource
 from tqnn.semiclassical._estimator import BornClassifier, distinct_classes
 from tqnn.semiclassical._inputs import Range, Rows, chunks, labels, training_rows, undone_on_failure
 from tqnn.semiclassical._lattices import honeycomb_colours, honeycomb_matrix

@@ -6,10 +6,13 @@ import numpy as np
 from scipy.linalg import hadamard
 
 from tqnn._budget import make_budget
-from tqnn._checks import integer, position
+from tqnn._checks import generator, integer
 from tqnn._types import Floats
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._layer import SpinLayer
 from tqnn.neural._quantized import QuantizedModel, check_quantized
-from tqnn.neural._sampling import sample_layers
+from tqnn.neural._sampling import sample_model
+from tqnn.neural._weighted import Dense
 
 # Probes sit at u = +-1/2. At the ends of its range a link is certain, and there is no noise.
 _LEAN = 0.5
@@ -37,19 +40,29 @@ def measure_weights(
 
     The probes are the rows of a Hadamard matrix, so the fit is orthogonal. Every probe puts every
     source at the same distance from the middle of its range, so all have the same noise and the
-    usual standard errors are right. The estimate is unbiased for ``q.classical_limit()``.
+    usual standard errors are right. The estimate is unbiased for ``q.classical_limit()``. A
+    convolution is probed at one place, away from the padding.
     """
-    layers = check_quantized(q)._layers
-    probed = replace(layers[position(layer, "layer", len(layers))], activation="identity")
-    shots, (neurons, sources) = integer(shots, "shots", least=2), probed.two_spins.shape
+    blocks, shots = check_quantized(q)._blocks(layer), integer(shots, "shots", least=2)
+    seeds = [seed, *generator(seed).integers(2**62, size=len(blocks) - 1).tolist()]
+    found = [_probe(block, shots, key, backend) for block, key in zip(blocks, seeds, strict=True)]
+    weights, errors, biases, bias_errors = map(np.concatenate, zip(*found, strict=True))
+    shape = q._source.model.weights[layer].shape
+    return WeightEstimate(weights.reshape(shape), errors.reshape(shape), biases, bias_errors)
+
+
+def _probe(block: SpinLayer, shots: int, seed: int | None, backend: str) -> tuple[Floats, ...]:
+    """The fields of an estimate, for one block."""
+    probed, (neurons, sources) = replace(block, activation="identity"), block.two_spins.shape
     count = 1 << sources.bit_length()
     budget = make_budget(backend=backend, advice="Take fewer shots, or probe a narrower layer.")
     budget.check_memory(24 * count * (count + shots * neurons), "the probes and their readings")
     design = hadamard(count, dtype=np.float64)[:, : sources + 1]
     middle, step = probed.low + probed.half_range, _LEAN * probed.half_range
     probes = middle + step * design[:, 1:]
-    readings = sample_layers(
-        [probed], probes, shots, seed, method="exact", backend=backend, budget=budget
+    alone = GraphModel.chain([Dense(probed.weights, np.zeros(neurons))])
+    readings = sample_model(
+        alone, [probed], probes, shots, seed, method="exact", backend=backend, budget=budget
     )
 
     fit = design.T @ readings.mean(axis=0) / count
@@ -57,9 +70,5 @@ def measure_weights(
     variance = np.sum((readings - design @ fit) ** 2, axis=(0, 1)) / freedom
     error = np.sqrt(variance / (shots * count))
     weights = fit[1:].T / step
-    return WeightEstimate(
-        weights=weights,
-        weight_errors=error[:, None] / step,
-        biases=fit[0] - weights @ middle,
-        bias_errors=error * np.sqrt(1 + np.sum((middle / step) ** 2)),
-    )
+    bias_error = error * np.sqrt(1 + np.sum((middle / step) ** 2))
+    return weights, error[:, None] / step, fit[0] - weights @ middle, bias_error

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tqnn._checks import feature_array, integer
+from tqnn._checks import integer
 from tqnn._progress import progress
 from tqnn._types import Floats
+from tqnn.neural._calibration import by_layer
 from tqnn.neural._feedforward import decide
 from tqnn.neural._layer import check_spin
 from tqnn.neural._quantized import QuantizedModel, check_quantized
@@ -43,24 +44,26 @@ def spin_sweep(
     spins: Sequence[float] = SPINS,
     shots: int = 8,
     seed: int | None = 0,
+    method: str = "exact",
     backend: str = "numpy",
 ) -> Sweep:
     """Measure ``q``, with its calibration kept, on the rows of ``X`` at each of ``spins``.
 
-    ``y`` has the labels of a scikit-learn classifier, or the class numbers of a ``FeedForward``.
+    ``y`` has the labels of a scikit-learn classifier, and for other models the numbers of the
+    classes. Outputs are taken before a final softmax. ``method`` is that of ``sample``.
     """
-    source = check_quantized(q)._source
-    rows = feature_array(X, "X", source.model.sizes[0])
+    q = check_quantized(q).logits()
+    source, rows = q._source, q._rows(X)
     shots, spins = integer(shots, "shots", least=2), [check_spin(spin) for spin in spins]
     if not (spins and rows.size):
         raise ValueError("a sweep needs at least one spin and one row of X")
-    classical = decide(source.model(rows))
+    classical = decide(source.model._outputs(rows))
     labels = None if y is None else _check_labels(y, len(rows), source.classes)
     errors, spreads, agreements, accuracies, limits = [], [], [], [], []
     with progress("sweep", len(spins)) as advance:
         for spin in spins:
             trial = q.at_spin(spin)
-            samples = trial.sample(rows, shots, seed, backend=backend)
+            samples = trial.sample(rows, shots, seed, method=method, backend=backend)
             limit, decided = trial.classical_limit(), decide(samples)
             errors.append(weight_error(q, limit.weights))
             spreads.append(math.sqrt(samples.var(axis=0, ddof=1).mean()))
@@ -68,7 +71,8 @@ def spin_sweep(
                 agreements.append(np.mean(decided == classical))
                 if labels is not None:
                     accuracies.append(np.mean(source.classes[decided] == labels))
-                    limits.append(np.mean(source.classes[decide(limit(rows))] == labels))
+                    outputs = limit(rows).reshape(len(rows), -1)
+                    limits.append(np.mean(source.classes[decide(outputs)] == labels))
             advance()
     optional = (np.array(column) if column else None for column in (agreements, accuracies, limits))
     return Sweep(np.array(spins), np.array(errors), np.array(spreads), *optional)
@@ -80,9 +84,10 @@ def weight_error(q: QuantizedModel, weights: Sequence[Floats]) -> float:
     Each weight counts in units of s_a / h_b, so that rescaling a unit changes nothing.
     """
     wrong = whole = 0.0
-    for layer, matrix in zip(q._calibrations, weights, strict=False):
-        wrong += np.sum((layer.in_units(matrix) - layer.ratios) ** 2)
-        whole += np.sum(layer.ratios**2)
+    for blocks, array in zip(by_layer(q._source.model, q._calibrations), weights, strict=False):
+        for block, part in zip(blocks, np.split(array, len(blocks)), strict=True):
+            wrong += np.sum((block.in_units(part) - block.ratios) ** 2)
+            whole += np.sum(block.ratios**2)
     return math.sqrt(wrong / whole) if whole else 0.0
 
 

@@ -13,7 +13,7 @@ def results(analysis: Analysis) -> dict[str, Any]:
     true, shuffled = analysis.twins
     recovery = analysis.recovery
     findings = {
-        "layers": true.q._sizes,
+        "layers": true.q.network._layers,
         "models": {"true_labels": _model(true), "shuffled_labels": _model(shuffled)},
         "distribution": asdict(recovery.narrowing),
         "probing": {

@@ -1,0 +1,165 @@
+"""A live torch module, read by running it and following what happens to its input.
+
+So a custom ``forward`` may use shapes, loops, hooks and parametrised weights: whatever does not
+depend on the input is simply computed.
+"""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from tqnn._types import Floats
+from tqnn.neural._builder import Builder, UnsupportedLayerError, Value
+from tqnn.neural._source import Imported, check_outputs, spread_rows
+from tqnn.neural._stencil import Shape
+from tqnn.neural._torch_functions import FUNCTIONS, RESHAPES, translate
+
+_TRACED_ROWS = 3
+# What may be asked of a tensor without seeing its entries.
+_QUESTIONS = {
+    *("__get__", "__len__", "__hash__", "__repr__", "__format__", "dim", "ndimension", "numel"),
+    *("size", "stride", "is_contiguous", "is_floating_point", "is_complex", "type"),
+}
+
+
+def from_torch(module: Any, X: Floats) -> Imported:
+    """The module as it runs in evaluation mode. It is left as it was."""
+    name = f"this {type(module).__name__}"
+    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+        raise ValueError(f"{name} holds TorchScript, which cannot be followed: export it to ONNX")
+    if X.ndim < 2:
+        raise ValueError(f"X has shape {X.shape}, but it must have a row for each input")
+    tensors = chain(module.parameters(), module.buffers(), [torch.zeros(0)])
+    like = next(tensor for tensor in tensors if tensor.is_floating_point())
+    rows = torch.tensor(spread_rows(X), dtype=like.dtype, device=like.device)
+    with _evaluating(module), torch.no_grad():
+        rows = rows.reshape(len(rows), *_input_shape(module, rows, name))
+        model = _Tracer(rows[:_TRACED_ROWS].clone()).trace(module)
+        theirs = module(rows.clone())
+    ours = model._outputs(_array(rows).reshape(len(rows), -1))
+    check_outputs(ours, _array(theirs), torch.finfo(like.dtype).eps, name)
+    return Imported.numbered(model)
+
+
+def _array(tensor: Any) -> Any:
+    return tensor.detach().cpu().double().numpy()
+
+
+@contextmanager
+def _evaluating(module: Any) -> Iterator[None]:
+    modes = {part: part.training for part in module.modules()}
+    try:
+        for part in modes:
+            part.training = False
+        yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+
+
+def _input_shape(module: Any, rows: Any, name: str) -> Shape:
+    """That of the rows; or, if only that runs, the same numbers as grey images or as flat rows."""
+    given, size = tuple(rows.shape[1:]), rows[0].numel()
+    side = math.isqrt(size)
+    others = {1: [(1, side, side)] * (side * side == size), 2: [(1, *given), (size,)]}
+    failure = None
+    for shape in [given, *others.get(len(given), [(size,)])]:
+        try:
+            module(rows.reshape(len(rows), *shape).clone())
+        except (RuntimeError, ValueError, IndexError, TypeError, AssertionError) as error:
+            failure = failure or error
+            continue
+        if len(shape) > len(given) == 1:
+            warnings.warn(f"the flat rows of X are taken for images {shape}", stacklevel=5)
+        return shape
+    # An unsupported layer is the better news, if the run gets as far as one.
+    try:
+        _Tracer(rows[:_TRACED_ROWS].clone()).trace(module)
+    except UnsupportedLayerError:
+        raise
+    except type(failure or RuntimeError()):
+        pass
+    raise ValueError(
+        f"{name} fails on rows of shape {given}: {failure}. Give X the shape that the model takes, "
+        "such as (rows, channels, height, width)"
+    )
+
+
+class _Tracer(TorchFunctionMode):  # type: ignore[misc]
+    """Sees each call of a torch function, and adds those that touch the input to a model."""
+
+    def __init__(self, rows: Any) -> None:
+        super().__init__()
+        self._rows, self._builder = rows, Builder(tuple(rows.shape[1:]))
+        # The tensors are kept, so that no other can get the same id.
+        self._values = {id(rows): (rows, self._builder.input)}
+        self._running: list[tuple[str, Any]] = []
+        self._count = 0
+
+    def trace(self, module: Any) -> Any:
+        with ExitStack() as hooks:
+            for name, part in module.named_modules():
+                hooks.enter_context(part.register_forward_pre_hook(self._entering(name)))
+                hooks.enter_context(part.register_forward_hook(self._leave))
+            self._running.append(("", module))
+            with self:
+                output = module(self._rows)
+        if id(output) not in self._values:
+            kind = "a tensor that ignores its input" if torch.is_tensor(output) else type(output)
+            raise ValueError(f"the model must return one tensor of outputs, and returns {kind}")
+        return self._builder.finish(self._values[id(output)][1])
+
+    def _entering(self, name: str) -> Any:
+        return lambda part, _: self._running.append((name, part))
+
+    def _leave(self, *_: Any) -> None:
+        self._running.pop()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if not self._touches([*args, *kwargs.values()]):
+            return func(*args, **kwargs)
+        called = getattr(func, "__name__", str(func)).partition(".")[0]
+        name = called.strip("_")
+        if called == "__get__":
+            name = getattr(func.__self__, "__name__", name)
+        if name not in FUNCTIONS and name not in RESHAPES and called not in _QUESTIONS:
+            with self._builder.at(self._place(name)):
+                raise self._builder.unknown(f"it calls {name}")
+        result = func(*args, **kwargs)
+        if called in _QUESTIONS and not torch.is_tensor(result):
+            return result
+        with self._builder.at(self._place(name)):
+            if not torch.is_tensor(result) or not result.is_floating_point():
+                raise self._builder.unknown(f"{name} gives something other than real numbers")
+            if result.shape[:1] != self._rows.shape[:1]:
+                raise ValueError(f"{name} mixes the rows of a batch, or moves its axis")
+            options = {key: self._plain(value) for key, value in kwargs.items()}
+            shape = tuple(result.shape[1:])
+            value = translate(self._builder, name, list(map(self._plain, args)), options, shape)
+        self._values[id(result)] = result, value
+        self._count += 1
+        return result
+
+    def _touches(self, item: Any) -> bool:
+        if isinstance(item, list | tuple):
+            return any(map(self._touches, item))
+        return id(item) in self._values
+
+    def _plain(self, item: Any) -> Value | Any:
+        if id(item) in self._values:
+            return self._values[id(item)][1]
+        return _array(item) if torch.is_tensor(item) else item
+
+    def _place(self, function: str) -> str:
+        name, part = self._running[-1]
+        kind, where = type(part).__name__, f"position {name!r}" if name else "the top level"
+        if not type(part).__module__.startswith("torch.nn.") or any(True for _ in part.children()):
+            kind = f"{function} in {kind}"
+        return f"{kind} at {where} (operation {self._count} of the forward pass)"

@@ -1,0 +1,55 @@
+"""A model that was read from another library, and the check that it was read rightly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn._types import Floats
+from tqnn.neural._graph_model import GraphModel
+
+_CHECKED_ROWS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Imported:
+    """A model, and the label of each class that it decides between: None if it decides none."""
+
+    model: GraphModel
+    classes: NDArray[Any] | None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle may hold a ``FeedForward``."""
+        vars(self).update(state, model=getattr(state["model"], "_graph", state["model"]))
+
+    @classmethod
+    def numbered(cls, model: GraphModel) -> "Imported":
+        return cls(model, np.arange(max(model._output_count, 2)))
+
+
+class LinearSource:
+    """Marks our own estimators that can have scikit-learn's ``coef_`` and ``intercept_``."""
+
+
+def spread_rows(X: Floats, count: int = _CHECKED_ROWS) -> Floats:
+    """``count`` rows from all over ``X``, with repeats if it has fewer."""
+    return X[np.linspace(0, len(X) - 1, count).round().astype(np.int64)]
+
+
+def check_outputs(ours: Floats, theirs: Any, epsilon: float, name: str) -> None:
+    """Refuse a model whose outputs are not its source's, which rounds to ``epsilon``."""
+    theirs = np.asarray(theirs, np.float64).reshape(len(ours), -1)
+    if ours.shape != theirs.shape:
+        found = f"it has {ours.shape[1]} outputs, and the source {theirs.shape[1]}"
+    else:
+        size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.0)
+        allowed = max(1e-6, 3 * epsilon**0.5) * size + epsilon
+        with np.errstate(invalid="ignore"):
+            if np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
+                return
+            found = f"outputs of size {size:.3g} differ by {np.abs(ours - theirs).max():.3g}"
+    raise ValueError(
+        f"what tqnn read from {name} fails the check of its forward pass on rows of X: {found}. "
+        "The model may do something that cannot be followed, or lose its precision on these inputs"
+    )

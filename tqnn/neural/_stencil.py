@@ -1,0 +1,92 @@
+"""The window that a convolution or a pooling slides over images (rows, channels, height, width)."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, TypeAlias
+
+from tqnn._types import DeviceArray
+
+Shape: TypeAlias = tuple[int, ...]
+"""Of one row, or of the two axes of an image."""
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Each pair is (down, across). A *tap* is one entry of the window."""
+
+    size: Shape
+    stride: Shape = (1, 1)
+    dilation: Shape = (1, 1)
+    before: Shape = (0, 0)
+    after: Shape = (0, 0)
+    """The padding at the two ends of each axis."""
+    ceil: bool = False
+    """Whether a last window may overhang the padding, if it starts before that."""
+
+    def __post_init__(self) -> None:
+        steps, padding = (self.size, self.stride, self.dilation), (self.before, self.after)
+        if any(len(pair) != 2 for pair in (*steps, *padding)):
+            raise ValueError(f"its window is {len(self.size)}-D, and only 2-D ones are supported")
+        if min(map(min, steps)) < 1 or min(map(min, padding)) < 0:
+            raise ValueError(f"its window has a step below 1 or a negative padding: {self}")
+
+    @property
+    def reach(self) -> Shape:
+        """From the first tap to the last."""
+        return tuple((size - 1) * d + 1 for size, d in zip(self.size, self.dilation, strict=True))
+
+    def places(self, image: Shape) -> Shape:
+        """How many windows fit down and across an image."""
+        counts = []
+        for axis, length in enumerate(image):
+            stride, start = self.stride[axis], self.before[axis]
+            room = start + length + self.after[axis] - self.reach[axis]
+            overhangs = (
+                self.ceil and room % stride and (room // stride + 1) * stride < start + length
+            )
+            counts.append(room // stride + 1 + bool(overhangs))
+        if min(counts) < 1:
+            raise ValueError(f"a window of {self.reach} does not fit in an image of {image}")
+        return tuple(counts)
+
+    def extent(self, image: Shape) -> Shape:
+        """The size of an image with its padding and any overhang."""
+        places = self.places(image)
+        return tuple(
+            max(
+                self.before[axis] + image[axis] + self.after[axis],
+                (places[axis] - 1) * self.stride[axis] + self.reach[axis],
+            )
+            for axis in (0, 1)
+        )
+
+    def padded(self, images: DeviceArray, fill: float, xp: Any) -> DeviceArray:
+        (height, width), (top, left) = images.shape[2:], self.before
+        if (extent := self.extent((height, width))) == (height, width):
+            return images
+        padded = xp.full((*images.shape[:2], *extent), fill)
+        padded[:, :, top : top + height, left : left + width] = images
+        return padded
+
+    def taps(self, images: DeviceArray, fill: float, xp: Any) -> list[DeviceArray]:
+        """For each tap, row by row, a view of what it meets at every place."""
+        padded, places = self.padded(images, fill, xp), self.places(images.shape[2:])
+        runs = [
+            [slice(tap * d, tap * d + count * stride, stride) for tap in range(size)]
+            for size, stride, d, count in zip(
+                self.size, self.stride, self.dilation, places, strict=True
+            )
+        ]
+        return [padded[:, :, down, across] for down, across in product(*runs)]
+
+    def patches(self, images: DeviceArray, xp: Any) -> DeviceArray:
+        """(rows, channels x taps, places), with 0 for the padding."""
+        stacked = xp.stack(self.taps(images, 0.0, xp), axis=2)
+        return stacked.reshape(len(images), stacked.shape[1] * stacked.shape[2], -1)
+
+
+def check_image(shape: Shape) -> Shape:
+    """The height and width of a value that must be an image."""
+    if len(shape) != 3:
+        raise ValueError(f"it needs images (channels, height, width), and gets the shape {shape}")
+    return shape[1:]

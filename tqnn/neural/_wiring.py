@@ -1,0 +1,59 @@
+"""The graph of a quantized model: a node for each neuron or channel, a link for each spin.
+
+A channel's places share its node, as they share its spins, so the taps of a kernel are parallel
+links. Steps without spins add no node and no link: a link starts at the node whose value reaches
+it, and after an addition at the later of the two.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tqnn._types import Ints
+from tqnn.networks._spin_network import SpinNetwork
+from tqnn.neural._calibration import block_count
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._steps import Reshape, Sum, Transpose
+from tqnn.neural._weighted import Convolution, Weighted
+
+
+def wire(model: GraphModel, two_spins: Sequence[Ints]) -> SpinNetwork:
+    """The network of these signed doubled spins: a matrix (neurons, sources) for each block."""
+    sources = _sources(model)
+    # Of a convolution's input, only one entry of each channel is named, and becomes its node.
+    inputs = np.unique(np.concatenate([found[found < model._features] for found in sources]))
+    sizes = (len(inputs), *(len(layer.weights) for layer in model._layers))
+    ends, first = [], len(inputs)
+    for tails, spins in zip(sources, two_spins, strict=True):
+        inner = tails - model._features + len(inputs)
+        tails = np.where(tails < model._features, np.searchsorted(inputs, tails), inner)
+        neurons, places = np.nonzero(spins)
+        ends.append(np.column_stack([tails[places], first + neurons]))
+        first += len(spins)
+    signed = np.concatenate([spins[spins != 0] for spins in two_spins])
+    nodes = tuple((depth, i) for depth, size in enumerate(sizes) for i in range(size))
+    return SpinNetwork(nodes, np.concatenate(ends), np.abs(signed), signed < 0, sizes)
+
+
+def _sources(model: GraphModel) -> list[Ints]:
+    """For each block, where each source comes from. The input's entries are counted first."""
+    owners = [np.arange(model._features).reshape(model.input_shape)]
+    found, count = [], model._features
+    for (step, sources), shape in zip(model._nodes, model._shapes[1:], strict=True):
+        owner = owners[sources[0]]
+        if isinstance(step, Weighted):
+            tails = owner[:, 0, 0] if isinstance(step, Convolution) else owner.ravel()
+            found += np.split(np.repeat(tails, step.weights[0, 0].size), block_count(step))
+            neurons = np.arange(count, count + shape[0])
+            owner, count = np.broadcast_to(neurons, shape[::-1]).T, count + shape[0]
+        elif isinstance(step, Sum):
+            owner = np.maximum(owner, owners[sources[1]])
+        elif isinstance(step, Reshape | Transpose):
+            owner = step(owner[None])[0]
+        elif shape != owner.shape:  # Pooling or padding: each entry takes after a nearby one.
+            nearby = (
+                np.arange(new) * old // new for new, old in zip(shape, owner.shape, strict=True)
+            )
+            owner = owner[np.ix_(*nearby)]
+        owners.append(owner)
+    return found
