@@ -30,6 +30,13 @@ def test_every_link_is_drawn(graph):
     assert texts(figure).count("7.5") == graph.number_of_edges()
 
 
+def test_names_are_plain_text():
+    names = ["$x_$", r"\$\frac$", "<b>", "=1+1"]
+    figure = tqnn.draw(network(with_spins(nx.cycle_graph([*names, "\0\ud800"]), 1)))
+    assert {*names, r"\x00\ud800"} <= set(texts(figure))
+    assert figure._repr_png_()
+
+
 def test_a_honeycomb_shows_the_sums_of_its_pixels():
     net = tqnn.honeycomb([[1, 4]])
     assert sorted(texts(tqnn.draw(net))) == ["1"] * 5 + ["4"] * 5 + ["5"]

@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tqnn._types import Complexes, Floats, Ints
 from tqnn.networks._honeycomb import centres
+from tqnn.networks._labels import node_label
 from tqnn.networks._spin_network import SpinNetwork
 from tqnn.viz._layout import link_curves, node_places, widest_gap
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, spin_label
@@ -90,14 +91,14 @@ def _name(
     ax: Axes, network: SpinNetwork, node: int, place: complex, curves: Complexes, size: float
 ) -> None:
     """Write a node's name and intertwiner between its links."""
-    text = str(network.nodes[node])
+    text = node_label(network.nodes[node])
     if len(inner := network._couplings.get(node, ())):
         text += f" [{', '.join(spin_label(colour / 2) for colour in inner)}]"
     text += " [coherent]" * (node in network._normals)
     leaving = curves[:, [1, -2]][network._ends == node] - place
     away = np.exp(1j * widest_gap(np.angle(leaving))[0])
     ax.annotate(
-        text.replace("$", r"\$"),
+        text,
         (place.real, place.imag),
         (1.3 * size * away.real, 1.3 * size * away.imag),
         textcoords="offset points",
@@ -106,6 +107,8 @@ def _name(
         fontsize=size,
         fontstyle="italic",
         color="#666666",
+        parse_math=False,
+        usetex=False,
     )
 
 
