@@ -12,6 +12,7 @@ from tqnn._version import __version__
 if TYPE_CHECKING:
     from tqnn._budget import TooExpensiveError
     from tqnn.contraction._values import Amplitude
+    from tqnn.io._storage import load, save
     from tqnn.networks._batch import evaluate_many
     from tqnn.networks._builders import prism_network, tetrahedron_network, theta_network
     from tqnn.networks._evaluate import evaluate, open_tensor
@@ -71,6 +72,7 @@ _MODULES = {
     "evaluate_many": "networks._batch",
     "honeycomb": "networks._honeycomb",
     "kinematical_product": "networks._products",
+    "load": "io._storage",
     "measure_weights": "semiclassical._probing",
     "open_tensor": "networks._evaluate",
     "physical_product": "networks._products",
@@ -79,6 +81,7 @@ _MODULES = {
     "quantize": "neural._quantized",
     "quantum_dimension": "recoupling._nets",
     "recoupling_matrix": "recoupling._six_j",
+    "save": "io._storage",
     "spin_sweep": "semiclassical._sweep",
     "tetrahedron_network": "networks._builders",
     "tetrahedron_symbol": "recoupling._nets",
@@ -119,6 +122,7 @@ __all__ = [
     "evaluate_many",
     "honeycomb",
     "kinematical_product",
+    "load",
     "measure_weights",
     "open_tensor",
     "physical_product",
@@ -127,6 +131,7 @@ __all__ = [
     "quantize",
     "quantum_dimension",
     "recoupling_matrix",
+    "save",
     "spin_sweep",
     "tetrahedron_network",
     "tetrahedron_symbol",

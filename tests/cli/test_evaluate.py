@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import tqnn
+from tests.io.samples import FORMAT1, dressed
 from tqnn.cli._main import main
 
 IMAGE = np.array([[1, 2, 0], [3, 1, 2]], np.uint8)
@@ -64,6 +65,15 @@ def test_a_network_survives_networkxs_files(capsys, name, net):
     )
 
 
+@pytest.mark.parametrize("name", ["a.tqnn", "a.graphml", "a.png"])
+def test_a_saved_network_has_its_value(capsys, name):
+    tqnn.save(dressed(), name)
+    found, value = result(capsys, name), tqnn.evaluate(dressed())
+    assert (found["log_abs"], complex(*found["phase"])) == (value.log_abs, value.phase)
+    tqnn.save(tqnn.theta_network(1, 1, 1), name)
+    assert result(capsys, name, "--exact", "--normalization", "kauffman")["exact"] == "-3"
+
+
 def test_lists_and_fractions_may_be_text(capsys):
     nx.write_graphml(
         nx.DiGraph([(0, 0, {"spin": "2/2", "holonomy": '[["1j", 0], [0, "-1j"]]'})]), "a.graphml"
@@ -117,6 +127,9 @@ def test_a_value_far_below_the_float_range_is_printed_whole(capsys):
         ("a.edges", "a b 0.3", "", "link ('a', 'b', 0)"),
         ("a.edges", LINKS, "--index 0", "for images"),
         ("a.graphml", "<graphml", "", "networkx can read"),
+        ("a.tqnn", b"PK\3\4", "", "a.tqnn is truncated"),
+        ("a.pt", b"\x80\2}q\0.", "", "is a pickle"),
+        pytest.param("a", (FORMAT1 / "perceptron.tqnn").read_bytes(), "", "not a spin", id="model"),
         ("a.gml", "graph [", "", "networkx can read"),
         ("a.json", "{}", "", "networkx can read"),
         ("a.json", "[[[1]], [[2]]]", "", "--index"),

@@ -22,8 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="an image (PNG and the like, .npy, IDX, or rows of numbers), or a graph whose edges "
-        "have a spin (.graphml, .gml, node-link .json, or lines 'tail head spin' in .edges)",
+        help="an image (PNG and the like, .npy, IDX, or rows of numbers), a network from "
+        "tqnn.save, or a graph whose edges have a spin (.graphml, .gml, node-link .json, or lines "
+        "'tail head spin' in .edges)",
     )
     add("--level", type=int, metavar="K", help="evaluate in SU(2)_q at level K (default: SU(2))")
     add("--exact", action="store_true", help="sum in integers, and print the fraction")

@@ -1,4 +1,4 @@
-"""Reading a spin network from an image or from a graph file."""
+"""Reading a spin network from an image, a graph file or a saved network."""
 
 import csv
 import json
@@ -12,13 +12,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tqnn._checks import integer, position, real_array
+from tqnn._files import refuse_impostor
+from tqnn.io._archive import ZIP
+from tqnn.io._graphml import is_graphml, restore
 from tqnn.io._idx import read_idx
+from tqnn.io._kinds import read_saved
 from tqnn.io._text import parse_number, read_rows, read_text
 from tqnn.networks._honeycomb import honeycomb
 from tqnn.networks._spin_network import PORTS, SpinNetwork
 
 _PICTURES = (".png", ".pgm", ".pbm", ".bmp", ".gif", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 _PARSED = ("spin", "sign", "holonomy", *PORTS, "order", "intertwiner", "normals", "state", "open")
+_EXPORT = "If you trust it, open it with the library that wrote it, and pass a network to tqnn.save"
 _COLUMNS = ("tail", "head", "spin")
 _SYNONYMS = {"source": "tail", "from": "tail", "target": "head", "to": "head"}
 
@@ -30,7 +35,7 @@ def read_network(
     max_color: int | None = None,
     index: int | None = None,
 ) -> SpinNetwork:
-    """An image's honeycomb, or a graph's network. A fault in the file is a ``ValueError``.
+    """An image's honeycomb, a graph's network or a saved one. A fault is a ``ValueError``.
 
     ``index`` picks one of a stack of images, and ``max_color`` scales it. A graph's normalisation
     is by default the one in its file, or else Wigner's.
@@ -42,9 +47,11 @@ def read_network(
             return replace(network, normalization=normalization or "kauffman")
         if max_color is not None or index is not None:
             raise ValueError("it holds a graph, but a largest colour or an index is for images")
+        if isinstance(content, SpinNetwork):
+            return replace(content, normalization=normalization or content.normalization)
         _parse_attributes(content)
         normalization = normalization or content.graph.get("normalization") or "wigner"
-        return SpinNetwork.from_networkx(content, normalization)
+        return restore(SpinNetwork.from_networkx(content, normalization), content)
     except (ValueError, TypeError, csv.Error, RecursionError, SyntaxError, TokenError) as error:
         named = str(error).startswith(str(path))
         raise ValueError(str(error) if named else f"{path}: {error}") from None
@@ -53,8 +60,13 @@ def read_network(
 def _read(path: Path) -> Any:
     with path.open("rb") as file:
         head, suffix = file.read(6), path.suffix.lower()
-    if not head:
-        raise ValueError("the file is empty")
+    if head.startswith(ZIP):
+        if not isinstance(saved := read_saved(path, _EXPORT), SpinNetwork):
+            raise ValueError(f"it holds a {type(saved).__name__}, and not a spin network")
+        return saved
+    refuse_impostor(path, _EXPORT)
+    if is_graphml(path):
+        return _read_graph(path, ".graphml")
     if head == b"\x93NUMPY":
         return np.load(path, mmap_mode="r", allow_pickle=False)
     if head.startswith((b"\0\0", b"\x1f\x8b")):
@@ -125,7 +137,7 @@ def _read_graph(path: Path, suffix: str) -> Any:
             text = read_text(path)
             return nx.parse_gml(text, label="label" if "label" in text else "id")
         if suffix != ".json":
-            return nx.read_graphml(path)
+            return _read_graphml(path)
         data = json.loads(read_text(path))
         if isinstance(data, list):
             return real_array(data, "the image")
@@ -134,6 +146,20 @@ def _read_graph(path: Path, suffix: str) -> Any:
         raise ValueError(f"it is not a graph that networkx can read: {error} is missing") from None
     except (nx.NetworkXError, SyntaxError, LookupError, AttributeError) as error:
         raise ValueError(f"it is not a graph that networkx can read: {error}") from None
+
+
+def _read_graphml(path: Path) -> Any:
+    import networkx as nx
+
+    with path.open("rb") as file:  # Given a name that ends in .gz, networkx would unpack it.
+        graph = nx.read_graphml(file)
+    # networkx sets a key's default aside. Other tools write a missing value as empty text.
+    for kind, items in (("node", graph.nodes(data=True)), ("edge", graph.edges(data=True))):
+        for *_, data in items:
+            merged = graph.graph[f"{kind}_default"] | data
+            data.clear()
+            data.update({key: value for key, value in merged.items() if value != ""})
+    return graph
 
 
 def _parse_attributes(graph: Any) -> None:

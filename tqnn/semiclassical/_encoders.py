@@ -20,7 +20,7 @@ from tqnn.semiclassical._inputs import (
     training_rows,
     undone_on_failure,
 )
-from tqnn.semiclassical._lattices import grid_colours, honeycomb_colours
+from tqnn.semiclassical._lattices import grid_colours, honeycomb_colours, honeycomb_link_count
 from tqnn.semiclassical._oriented import oriented_colours
 from tqnn.semiclassical._patches import patch_amplitudes
 
@@ -54,6 +54,10 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _check_settings(self) -> tuple[int, ...]:
         return ()
+
+    def _link_count(self) -> int:
+        """The width of the encoding, found without making one."""
+        return int(self.n_features_in_)
 
     def _encode(self, rows: Rows, device: Backend) -> DeviceArray:
         return self._range.scale(rows, device.xp)
@@ -95,6 +99,9 @@ class HoneycombEncoder(ImageEncoder):
     (784, 2349)
     """
 
+    def _link_count(self) -> int:
+        return honeycomb_link_count(self._shape)
+
     def _encode(self, rows: Rows, device: Backend) -> DeviceArray:
         return honeycomb_colours(self._range.scale(rows, device.xp), self._shape, device.xp)
 
@@ -105,6 +112,10 @@ class GridEncoder(ImageEncoder):
     >>> GridEncoder().fit_transform([[[0, 4], [1, 2]]]).tolist()
     [[1.0, 0.25, 0.25, 0.5]]
     """
+
+    def _link_count(self) -> int:
+        height, width, channels = self._shape
+        return (2 * height * width - height - width) * channels
 
     def _encode(self, rows: Rows, device: Backend) -> DeviceArray:
         if self._shape[:2] == (1, 1):
@@ -129,6 +140,10 @@ class OrientedEncoder(ImageEncoder):
     def _check_settings(self) -> tuple[int, ...]:
         blocks = integer(self.blocks, "blocks", least=1)
         return blocks, integer(self.orientations, "orientations", least=2)
+
+    def _link_count(self) -> int:
+        (height, width, channels), (blocks, orientations) = self._shape, self._settings
+        return min(blocks, height) * min(blocks, width) * (orientations + 1) * channels
 
     def _encode(self, rows: Rows, device: Backend) -> DeviceArray:
         blocks, orientations = self._settings
@@ -158,6 +173,10 @@ class PatchAmplitudeEncoder(ImageEncoder):
                 "the limit is 2^32: lower one of them, or use evaluate_many on whole images"
             )
         return size, top
+
+    def _link_count(self) -> int:
+        (height, width, channels), size = self._shape, self._settings[0]
+        return max(height - size + 1, 1) * max(width - size + 1, 1) * channels
 
     def _encode(self, rows: Rows, device: Backend) -> DeviceArray:
         return device.xp.asarray(patch_amplitudes(self._images(rows, np), *self._settings))

@@ -20,6 +20,12 @@ def honeycomb_colours(pixels: DeviceArray, shape: Shape, xp: Any) -> DeviceArray
     return colours
 
 
+def honeycomb_link_count(shape: Shape) -> int:
+    """Over all channels. A lone pixel keeps one loop."""
+    height, width, channels = shape
+    return max(3 * (height * width - 1), 1) * channels
+
+
 def honeycomb_matrix(shape: Shape) -> Any:
     """:func:`honeycomb_colours` as a sparse matrix, (links, pixels)."""
     sides = _sides(shape)

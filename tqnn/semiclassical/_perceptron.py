@@ -150,7 +150,7 @@ class SemiclassicalPerceptron(BornClassifier, LinearSource):
 
     def _empty(self, rows: Rows) -> Moments:
         classes, features = len(self.classes_), rows.shape[1]
-        self._links = honeycomb_matrix(self._shape) if self._shape else sparse.eye_array(features)
+        self._lay_links(features)
         scatter = None
         if self.variance == "covariance":
             budget = make_budget(advice="Use variance='shared', or fewer features.")
@@ -159,6 +159,9 @@ class SemiclassicalPerceptron(BornClassifier, LinearSource):
         means, squares = np.zeros((classes, features)), np.zeros((classes, self._links.shape[0]))
         first = Range.of(rows[:1], pooled=self._shape is not None)
         return Moments(first, np.zeros(classes, np.int64), means, squares, scatter)
+
+    def _lay_links(self, features: int) -> None:
+        self._links = honeycomb_matrix(self._shape) if self._shape else sparse.eye_array(features)
 
     def _colours(self, scaled: DeviceArray, xp: Any) -> DeviceArray:
         return honeycomb_colours(scaled, self._shape, xp) if self._shape else scaled

@@ -1,0 +1,102 @@
+"""The kinds of object that a file can hold, and the way from each to its file and back."""
+
+import json
+import reprlib
+import struct
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tqnn._files import EXPORT_MODEL, refuse_impostor
+from tqnn.io._archive import UPGRADE, ZIP, Archive, Packed, pack
+from tqnn.io._fields import Fields, Tree
+from tqnn.io._saved_networks import read_spin_network, write_spin_network
+from tqnn.networks._spin_network import SpinNetwork
+
+# What zipfile and json raise for bad bytes. An encrypted member is a RuntimeError.
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    json.JSONDecodeError,
+    UnicodeError,
+    EOFError,
+    OSError,
+    OverflowError,
+    RuntimeError,
+)
+
+
+class Kind(NamedTuple):
+    name: str
+    """As the manifest has it, for good."""
+    type: type
+    write: Callable[[Any], Tree]
+    read: Callable[[Fields], Any]
+
+
+def kinds() -> Iterator[Kind]:
+    """The only way from a name in a file to a class. A search stops before the slow imports."""
+    yield Kind("spin_network", SpinNetwork, write_spin_network, read_spin_network)
+
+    from tqnn.io import _saved_classifiers as saved
+    from tqnn.io._saved_encoders import ENCODERS, read_encoder, write_encoder
+    from tqnn.semiclassical._classifier import TQNNClassifier
+    from tqnn.semiclassical._perceptron import SemiclassicalPerceptron
+
+    yield Kind(
+        "semiclassical_perceptron",
+        SemiclassicalPerceptron,
+        saved.write_perceptron,
+        saved.read_perceptron,
+    )
+    yield Kind("tqnn_classifier", TQNNClassifier, saved.write_classifier, saved.read_classifier)
+    for name, encoder in ENCODERS.items():
+        yield Kind(name, encoder, write_encoder, partial(read_encoder, name))
+
+
+def packed(obj: Any) -> Packed:
+    """The content of the object's file. It is read back, so that no file is made in vain."""
+    name = type(obj).__name__
+    kind = next((kind for kind in kinds() if type(obj) is kind.type), None)
+    if kind is None:
+        for base in (kind.type.__name__ for kind in kinds() if isinstance(obj, kind.type)):
+            raise TypeError(f"cannot save a {name}: a file cannot hold a subclass of {base}")
+        known = ", ".join(kind.type.__name__ for kind in kinds())
+        raise TypeError(f"cannot save a {name}: save(obj, path) takes one of {known}")
+    try:
+        result = pack(kind.name, kind.write(obj))
+        kind.read(result.content())
+    except (TypeError, ValueError) as error:
+        failure = TypeError if isinstance(error, TypeError) else ValueError
+        raise failure(f"cannot save this {name}: {error}") from None
+    return result
+
+
+def read_saved(path: Path, pickle_advice: str = EXPORT_MODEL) -> Any:
+    """The object in an archive. Any fault in it is a ``ValueError`` that begins with the path."""
+    with path.open("rb") as file:
+        try:
+            refuse_impostor(path, pickle_advice)
+            if not ZIP.startswith(file.read(len(ZIP))):
+                raise ValueError("it is neither a file that tqnn.save wrote nor GraphML")
+            with zipfile.ZipFile(file) as members:
+                archive = Archive(members, path.stat().st_size)
+                for kind in kinds():
+                    if kind.name == archive.kind:
+                        return kind.read(archive.content)
+                raise ValueError(
+                    f"it holds the kind {reprlib.repr(archive.kind)}, which only a newer tqnn "
+                    f"knows: {UPGRADE}"
+                )
+        except _DAMAGE as error:
+            reason = str(error) or "it ends early"
+            raise ValueError(f"{path} is truncated or damaged: {reason}") from None
+        except MemoryError:
+            raise ValueError(f"{path} is too large for the free memory") from None
+        except (ValueError, TypeError) as error:
+            named = str(error).startswith(f"{path} is ")
+            raise ValueError(str(error) if named else f"{path}: {error}") from None
