@@ -87,6 +87,16 @@ def test_a_damaged_document_is_a_network_or_a_value_error(path):
         assert found.startswith((str(path), "<SpinNetwork"))
 
 
+def test_entities_neither_read_files_nor_multiply(path):
+    (secret := path.with_name("secret")).write_text("kauffman")
+    laughs = "".join('<!ENTITY e{} "{}">'.format(n, f"&e{n + 1};" * 10) for n in range(12))
+    document = (FORMAT1 / "dressed.graphml").read_text().replace("wigner", "&e0;")
+    for entities in (f'<!ENTITY e0 SYSTEM "{secret.as_uri()}">', laughs + '<!ENTITY e12 "ha">'):
+        path.write_text(document.replace("<graphml", f"<!DOCTYPE graphml [{entities}]><graphml"))
+        with pytest.raises(ValueError, match=r"entity|amplification"):
+            tqnn.load(path)
+
+
 def test_only_a_network_with_plain_names_is_exported(path):
     with pytest.raises(TypeError, match="not a GridEncoder"):
         tqnn.save(tqnn.GridEncoder(), path)

@@ -65,7 +65,7 @@ def pack(kind: str, content: Tree) -> Packed:
             return {key: listed(item, f"{path}/{key}") for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [listed(item, f"{path}/{place}") for place, item in enumerate(value)]
-        return value
+        return value.item() if isinstance(value, np.generic) else value
 
     manifest = {
         "format": "tqnn",

@@ -40,7 +40,7 @@ _KEYS = {
 
 def is_graphml(path: Path) -> bool:
     with path.open("rb") as file:
-        head = file.read(4096)
+        head = file.read(2**16)
     wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return bool(_START.match(head.decode("utf-16" if wide else "utf-8-sig", "replace")))
 

@@ -153,12 +153,14 @@ def _read_graphml(path: Path) -> Any:
 
     with path.open("rb") as file:  # Given a name that ends in .gz, networkx would unpack it.
         graph = nx.read_graphml(file)
-    # networkx sets a key's default aside. Other tools write a missing value as empty text.
-    for kind, items in (("node", graph.nodes(data=True)), ("edge", graph.edges(data=True))):
-        for *_, data in items:
-            merged = graph.graph[f"{kind}_default"] | data
-            data.clear()
-            data.update({key: value for key, value in merged.items() if value != ""})
+    # Other tools write a missing value as empty text.
+    for *_, data in (*graph.nodes(data=True), *graph.edges(data=True)):
+        for key in [key for key, value in data.items() if value == ""]:
+            del data[key]
+    # networkx sets the keys' defaults aside, and reads an empty one as "None".
+    for key, value in dict(graph.graph["edge_default"]).items():
+        for *_, data in graph.edges(data=True) if value != "None" else ():
+            data.setdefault(key, value)
     return graph
 
 
