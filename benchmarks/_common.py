@@ -18,7 +18,7 @@ from tqnn._progress import silence
 from tqnn._types import Floats
 from tqnn.contraction import Problem
 from tqnn.generalization._training import train_mlp
-from tqnn.io._dataset import Dataset, read_idx_folder
+from tqnn.io._dataset import Dataset
 from tqnn.workflows._data import load_split
 
 
@@ -41,7 +41,7 @@ def chosen_model(sizes: Sequence[int], description: str | None) -> tuple[object,
     )
     if folder is None:
         return random_model(sizes, "relu")
-    train, _ = read_idx_folder(folder)
+    train = tqnn.read_dataset(folder, "train")
     X = train.X[:10_000] / 255
     return train_mlp(X, train.y[:10_000], tuple(sizes[1:-1]), seed=0)[0], X
 

@@ -15,7 +15,6 @@ import tqnn
 from tqnn._compiled import thread_count, thread_map
 from tqnn._progress import progress
 from tqnn.contraction._closed import make_job
-from tqnn.io._dataset import read_idx_folder
 from tqnn.networks._evaluate import make_resources
 from tqnn.networks._magnetic import node_table
 from tqnn.networks._normalization import log_node_norms
@@ -121,7 +120,7 @@ def main():
     if options.data is None:
         print("skipped: give --data a folder of MNIST's IDX files")
         return
-    images = read_idx_folder(options.data)[1].X.reshape(-1, 28, 28)[:: options.every]
+    images = tqnn.read_dataset(options.data, "test").X.reshape(-1, 28, 28)[:: options.every]
     warnings.simplefilter("always")
     for side in (4, 16):  # Small and wide networks have their own kernels to compile.
         tqnn.evaluate(tqnn.honeycomb(np.ones((side, side))))

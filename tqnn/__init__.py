@@ -12,6 +12,7 @@ from tqnn._version import __version__
 if TYPE_CHECKING:
     from tqnn._budget import TooExpensiveError
     from tqnn.contraction._values import Amplitude
+    from tqnn.io._read import read_dataset
     from tqnn.networks._batch import evaluate_many
     from tqnn.networks._builders import prism_network, tetrahedron_network, theta_network
     from tqnn.networks._evaluate import evaluate, open_tensor
@@ -78,6 +79,7 @@ _MODULES = {
     "prism_network": "networks._builders",
     "quantize": "neural._quantized",
     "quantum_dimension": "recoupling._nets",
+    "read_dataset": "io._read",
     "recoupling_matrix": "recoupling._six_j",
     "spin_sweep": "semiclassical._sweep",
     "tetrahedron_network": "networks._builders",
@@ -126,6 +128,7 @@ __all__ = [
     "prism_network",
     "quantize",
     "quantum_dimension",
+    "read_dataset",
     "recoupling_matrix",
     "spin_sweep",
     "tetrahedron_network",

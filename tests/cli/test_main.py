@@ -24,7 +24,7 @@ def test_analyze_shows_progress_and_prints_its_table(tmp_path, capsys, hidden, l
         ("--data missing", "does not exist"),
         ("--data .", "no IDX file of train images"),
         ("--data cut", "train-images-idx3-ubyte is truncated"),
-        ("--data cut/t10k-images-idx3-ubyte", "give the folder"),
+        ("--data cut/t10k-labels-idx1-ubyte", "give the folder"),
         ("--out cut/t10k-images-idx3-ubyte/report", "is not a folder"),
         ("--hidden 8,0", "hidden width must be at least 1"),
         ("--hidden 1000000,1000000", "narrower"),

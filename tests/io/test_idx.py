@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.support import idx_bytes, write_idx_folder
-from tqnn.io._dataset import read_idx_folder
+from tqnn import read_dataset
 from tqnn.io._idx import read_idx
 
 GOOD = idx_bytes(np.arange(24, dtype=np.uint8).reshape(2, 3, 4))
@@ -60,21 +60,21 @@ def test_other_damage_is_named(tmp_path, data, message):
     ],
 )
 def test_folders_are_read_under_their_usual_names(tmp_path, rename):
-    expected = read_idx_folder(write_idx_folder(tmp_path / "plain"))
+    expected = read_dataset(write_idx_folder(tmp_path / "plain"))
     folder = write_idx_folder(tmp_path / "other", compress=True)
     for path in list(folder.iterdir()):
         path.rename(folder / rename(path.stem))
     (folder / "README.txt").write_text("notes")
     (folder / "._train-images-idx3-ubyte").write_text("left by macOS")
-    for found, data in zip(read_idx_folder(folder), expected, strict=True):
-        assert (found.image_shape, found.X.shape) == ((3, 4), (60, 12))
-        assert np.array_equal(found.X, data.X)
-        assert np.array_equal(found.y, data.y)
+    found = read_dataset(folder)
+    assert (found.image_shape, found.X.shape, found.X.dtype) == ((3, 4), (120, 12), np.uint8)
+    assert np.array_equal(found.X, expected.X)
+    assert np.array_equal(found.y, expected.y)
 
 
 def test_an_archive_may_lie_beside_its_content(tmp_path):
     write_idx_folder(tmp_path, compress=True)
-    assert len(read_idx_folder(write_idx_folder(tmp_path))[1].y) == 60
+    assert len(read_dataset(write_idx_folder(tmp_path), "test").y) == 60
 
 
 @pytest.mark.parametrize(
@@ -93,4 +93,4 @@ def test_a_folder_that_does_not_add_up(tmp_path, name, array, message):
     path = write_idx_folder(tmp_path) / name
     path.unlink() if array is None else path.write_bytes(idx_bytes(array))
     with pytest.raises((ValueError, FileNotFoundError), match=message):
-        read_idx_folder(tmp_path)
+        read_dataset(tmp_path)

@@ -1,8 +1,10 @@
+import html
 import json
 import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import tqnn
 from tests.support import idx_bytes, write_idx_folder
@@ -78,3 +80,27 @@ def test_bad_input_is_one_line_and_writes_nothing(tmp_path, monkeypatch, capsys)
     assert main(["classify", "--data", "missing"]) == 1
     assert capsys.readouterr().err == "tqnn: error: the data folder missing does not exist\n"
     assert not list(tmp_path.iterdir())
+
+
+HOSTILE = ["$x_", "$x_$", "<b>", "=1+1", "a long name " * 9 + "\x1b", "猫"]
+
+
+@pytest.mark.filterwarnings("error:Glyph", "error:.*constrained_layout")
+@pytest.mark.parametrize("kind", ["table", "pictures"])
+def test_any_label_stays_plain_text(tmp_path, capsys, kind):
+    data, lines = tmp_path / "<i>$y_$", ["name,a,b,c,d"]
+    for row, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (12, 4), np.uint8)):
+        lines.append(",".join([HOSTILE[row % 6], *map(str, pixels)]))
+        if kind == "pictures":
+            (data / HOSTILE[row % 6]).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels.reshape(2, 2)).save(data / HOSTILE[row % 6] / f"{row}.png")
+    label = []
+    if kind == "table":
+        data.write_text("\n".join(lines), encoding="utf-8")
+        label = ["--label", "name"]
+    assert main(["classify", "--data", str(data), "--out", str(tmp_path), *label]) == 0
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert json.loads((tmp_path / "results.json").read_text())["classes"] == HOSTILE
+    assert all(html.escape(text) in page for text in [*HOSTILE[:4], data.name])
+    assert not re.search("<[bi]>|\x1b", page)
+    assert "\x1b" not in capsys.readouterr().out

@@ -63,7 +63,13 @@ def _add_job_arguments(parser: argparse.ArgumentParser, out: str) -> None:
         "--data",
         type=Path,
         metavar="PATH",
-        help="a folder of MNIST-format IDX files, gzipped or not (default: scikit-learn's digits)",
+        help="a CSV or TSV table, an .npz or .npy file, a folder of IDX files, or a folder of "
+        "pictures for each class (default: scikit-learn's digits)",
+    )
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="a table's column of labels, by name or by position from 0 (default: the last)",
     )
     parser.add_argument(
         "--out",
@@ -103,7 +109,9 @@ def _classify(options: argparse.Namespace) -> None:
     from tqnn.viz._class_report import details, summary
     from tqnn.workflows._classify import run_comparison
 
-    comparison = run_comparison(options.data, options.out, options.seed, options.backend)
+    comparison = run_comparison(
+        options.data, options.out, options.seed, options.backend, options.label
+    )
     tables = [summary(comparison), *details(comparison)]
     _print_report(f"Classifiers on {comparison.data}", tables, options.out)
 

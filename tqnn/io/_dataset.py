@@ -1,19 +1,13 @@
-"""Labelled images: a folder of MNIST-format files, or scikit-learn's digits."""
+"""A data set in memory, and the checks that arrays pass to become one."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tqnn.io._idx import read_idx
-
-_NAME = re.compile(
-    r"(?:.*[-_.])?(train|t10k|test)[-_.](images|labels)(?:[-_.]idx\d?(?:[-_.]\w+?)?)?(?:\.gz)?",
-    re.IGNORECASE,
-)
+from tqnn._checks import real_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,11 +15,21 @@ class Dataset:
     """Flat, unscaled rows and their labels."""
 
     X: NDArray[Any]
-    y: NDArray[Any]
+    y: NDArray[Any] | Any
+    """None without labels. It is typed loosely, so that labelled data needs no check."""
     image_shape: tuple[int, ...] | None
+    feature_names: list[str] | None = None
 
     def take(self, rows: slice | NDArray[Any]) -> "Dataset":
-        return replace(self, X=self.X[rows], y=self.y[rows])
+        return replace(self, X=self.X[rows], y=None if self.y is None else self.y[rows])
+
+
+Parts: TypeAlias = dict[str | None, Dataset]
+"""Under "train" and "test", or under None where the data has no split of its own."""
+Notes: TypeAlias = list[str]
+"""What a reader dropped or retyped. They become one warning."""
+Label: TypeAlias = str | int | None
+"""A name, a position, False for no labels, or None for the usual place."""
 
 
 def digits() -> Dataset:
@@ -36,64 +40,60 @@ def digits() -> Dataset:
     return Dataset(X, y, (8, 8))
 
 
-def read_idx_folder(folder: Path) -> tuple[Dataset, Dataset | None]:
-    """A folder's training set, and its test set if it has one."""
-    if not folder.exists():
-        raise FileNotFoundError(f"the data folder {folder} does not exist")
-    if not folder.is_dir():
-        raise NotADirectoryError(f"{folder} is a file: give the folder that holds the IDX files")
-    files = _find(folder)
-    train = _read_split(folder, files, "train")
-    if not any(split == "test" for split, _ in files):
-        return train, None
-    test = _read_split(folder, files, "test")
-    if (train.image_shape, train.X.shape[1]) != (test.image_shape, test.X.shape[1]):
-        shapes = [data.image_shape or data.X.shape[1:] for data in (train, test)]
-        raise ValueError(
-            f"the training images in {folder} have shape {shapes[0]}, the test images {shapes[1]}"
-        )
-    return train, test
+def from_arrays(X: Any, y: Any, names: tuple[str, str], notes: Notes) -> Dataset:
+    """Rows or images, with their labels if ``y`` is not None. ``names`` are for messages."""
+    try:
+        X = np.asarray(X)
+    except ValueError:
+        raise ValueError(f"the rows of {names[0]} differ in length") from None
+    if X.dtype.kind not in "biuf":
+        X = real_array(X, names[0])
+    if X.ndim < 2 or not X.size:
+        raise ValueError(f"{names[0]} holds no images or rows of features: its shape is {X.shape}")
+    rows, unit = X.reshape(len(X), -1), "image" if X.ndim > 2 else "row"
+    if X.dtype.kind == "f" and not (finite := np.isfinite(rows).all(axis=1)).all():
+        raise ValueError(f"{unit} {finite.argmin()} of {names[0]} holds NaN or infinity")
+    if y is not None and len(y := _labels(np.asarray(y), names[1], notes)) != len(X):
+        raise ValueError(f"{names[0]} has {len(X)} {unit}s, but {names[1]} has {len(y)} labels")
+    return Dataset(rows, y, X.shape[1:] if X.ndim > 2 else None)
 
 
-def _find(folder: Path) -> dict[tuple[str, str], Path]:
-    files: dict[tuple[str, str], Path] = {}
-    for path in sorted(folder.iterdir()):
-        match = _NAME.fullmatch(path.name)
-        if not match or path.name.startswith(".") or path.is_dir():
-            continue
-        key = match[1].lower().replace("t10k", "test"), match[2].lower()
-        first = files.setdefault(key, path)
-        # Unpacking often leaves the archive beside its content, with "." for "-" in the name.
-        if _stem(first) != _stem(path):
-            raise ValueError(
-                f"{folder} has two files of {' '.join(key)}, {first.name} and {path.name}: "
-                "keep one data set in a folder"
-            )
-    return files
+def _labels(y: NDArray[Any], name: str, notes: Notes) -> NDArray[Any]:
+    if y.ndim == 2 and 1 in y.shape:
+        y = y.ravel()
+    if y.ndim == 2 and y.dtype.kind in "biuf" and y.size and _is_one_hot(y):
+        notes.append(f"read the one-hot rows of {name} as the classes 0 to {y.shape[1] - 1}")
+        y = y.argmax(axis=1)
+    if y.ndim != 1 or y.dtype.kind not in "biufUSO":
+        raise ValueError(f"{name} must hold one label to a row, not {y.dtype} of shape {y.shape}")
+    if y.dtype.kind == "O":
+        kind = str if any(isinstance(item, str) for item in y) else int | float | np.number
+        for row, item in enumerate(y):
+            if not isinstance(item, kind):
+                raise ValueError(f"label {row} of {name} is missing or unlike the rest: {item!r}")
+        y = np.array(y.tolist())
+    if y.dtype.kind == "S":
+        y = np.char.decode(y, "utf-8", "backslashreplace")
+    if y.dtype.kind in "fU" and (bad := y == "" if y.dtype.kind == "U" else ~np.isfinite(y)).any():
+        raise ValueError(f"label {bad.argmax()} of {name} is missing: {y[bad][0].item()!r}")
+    return y
 
 
-def _stem(path: Path) -> str:
-    return path.name.removesuffix(".gz").replace(".", "-")
+def _is_one_hot(y: NDArray[Any]) -> bool:
+    return bool(((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all())
 
 
-def _read_split(folder: Path, files: dict[tuple[str, str], Path], split: str) -> Dataset:
-    for kind, rank in (("images", 3), ("labels", 1)):
-        if (split, kind) not in files:
-            usual = f"{split.replace('test', 't10k')}-{kind}-idx{rank}-ubyte"
-            raise FileNotFoundError(f"{folder} has no IDX file of {split} {kind}, such as {usual}")
-    image_file, label_file = files[split, "images"], files[split, "labels"]
-    images, labels = read_idx(image_file), read_idx(label_file)
-    if images.ndim < 2 or not images.size:
-        raise ValueError(f"{image_file} holds no images: its shape is {images.shape}")
-    if labels.ndim != 1 or labels.dtype.kind == "f":
-        raise ValueError(
-            f"{label_file} must be a list of integers, not {labels.dtype} of shape {labels.shape}"
-        )
-    if len(images) != len(labels):
-        raise ValueError(
-            f"{image_file} has {len(images)} images, but {label_file.name} has {len(labels)} labels"
-        )
-    X = images.reshape(len(images), -1)
-    if X.dtype.kind == "f" and not (finite := np.isfinite(X).all(axis=1)).all():
-        raise ValueError(f"image {finite.argmin()} of {image_file} holds NaN or infinity")
-    return Dataset(X, labels, images.shape[1:] if images.ndim > 2 else None)
+def listed(items: Iterable[object], most: int = 5) -> str:
+    """The first few, for a message.
+
+    >>> listed("abc", 2)
+    "'a', 'b' and 1 more"
+    """
+    found = list(items)
+    shown = ", ".join(quoted(item) for item in found[:most])
+    return shown + (f" and {len(found) - most:,} more" if len(found) > most else "")
+
+
+def quoted(item: object) -> str:
+    """A ``repr`` that is short enough for a message."""
+    return repr(item[:57] + "..." if isinstance(item, str) and len(item) > 60 else item)

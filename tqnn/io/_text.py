@@ -12,8 +12,11 @@ _SKIPPED = re.compile(r"\s*($|sep=|#(?![A-Z/0]+[!?]|N/A))")
 
 
 def read_text(path: Path) -> str:
+    return decode_text(path.read_bytes())
+
+
+def decode_text(data: bytes | bytearray) -> str:
     """UTF-8 or UTF-16, or else the Western code page of Windows."""
-    data = path.read_bytes()
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return data.decode("utf-16")
     if b"\0" in data:

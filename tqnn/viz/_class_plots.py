@@ -1,7 +1,9 @@
 """The figures of the classification report."""
 
 import math
+import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,6 +13,7 @@ from matplotlib.colors import ListedColormap, Normalize, PowerNorm
 from tqnn._types import Floats
 from tqnn.generalization._comparison import NOISE, TITLES, Comparison
 from tqnn.networks._honeycomb import lattice
+from tqnn.viz._class_names import short_names
 from tqnn.viz._layout import node_places
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, SIGNED, TWINS, Picture, panels
 
@@ -27,8 +30,11 @@ _LINES = {
 
 def confusions(comparison: Comparison, keys: Sequence[str]) -> Picture:
     """Confusion matrices, shaded by the share of each true class."""
-    figure, axes = panels(len(keys), height=5)
-    names = comparison.paper.classes_
+    names = short_names(comparison.paper.classes_)
+    longest = max(map(len, names))
+    crowded = longest * min(len(names), _MOST_NUMBERED) > 48 - longest
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    figure, axes = panels(len(keys), height=5 + 0.03 * longest * crowded)
     ticks = np.arange(0, len(names), math.ceil(len(names) / _MOST_NUMBERED))
     for ax, key in zip(axes, keys, strict=True):
         counts = comparison.scores[key].confusion
@@ -38,21 +44,23 @@ def confusions(comparison: Comparison, keys: Sequence[str]) -> Picture:
             colour = "white" if shares[row, column] > 0.35 else INK
             text = str(counts[row, column])
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=8)
-        ax.set_xticks(ticks, names[ticks])
-        ax.set_yticks(ticks, names[ticks])
+        ax.set_xticks(ticks, names[ticks], parse_math=False, **(slant if crowded else {}))
+        ax.set_yticks(ticks, names[ticks], parse_math=False)
+        ax.tick_params(labelleft=ax is axes[0] or not crowded)
         ax.set(title=TITLES[key], xlabel="predicted class", ylabel="true class")
+        ax.yaxis.label.set_visible(ax is axes[0] or not crowded)
     figure.colorbar(image, ax=axes, label="share of the true class", shrink=0.8)
     return figure
 
 
 def states(comparison: Comparison, values: Floats, label: str) -> Picture:
     """``values``, (classes, links), on each class's honeycomb or along its row of links."""
-    names, values = comparison.paper.classes_[:MOST_STATES], values[:MOST_STATES]
+    names, values = short_names(comparison.paper.classes_)[:MOST_STATES], values[:MOST_STATES]
     shades = ListedColormap(colormaps["Blues"](np.linspace(0.12, 1, 256)))
     if comparison.image_shape is None:
         figure, (ax,) = panels(1, height=1.5 + 0.2 * len(names))
         figure.colorbar(ax.imshow(values, cmap=shades, aspect="auto"), label=label)
-        ax.set_yticks(range(len(names)), names)
+        ax.set_yticks(range(len(names)), names, parse_math=False)
         ax.set(xlabel="link (one for each feature)", ylabel="class")
         return figure
     height, width = comparison.image_shape[:2]
@@ -68,7 +76,8 @@ def states(comparison: Comparison, values: Floats, label: str) -> Picture:
         links.set(linewidth=thickness * (0.35 + 0.65 * norm(colours)), capstyle="round")
         ax.add_collection(links)
         ax.autoscale()
-        ax.set(aspect="equal", title=f"class {name}")
+        ax.set_aspect("equal")
+        ax.set_title(_title(name, 90 // columns), parse_math=False)
     for ax in axes:
         ax.set_axis_off()
     figure.colorbar(links, ax=axes, label=label, pad=0.01, shrink=min(1, 15 / len(axes)))
@@ -78,7 +87,7 @@ def states(comparison: Comparison, values: Floats, label: str) -> Picture:
 def weights(comparison: Comparison) -> Picture:
     """A row for each linear classifier and a column for each class."""
     shape, found = comparison.image_shape, comparison.weights
-    names = comparison.paper.classes_[-len(found["trained"]) :][:MOST_WEIGHTS]
+    names = short_names(comparison.paper.classes_)[-len(found["trained"]) :][:MOST_WEIGHTS]
     figure, axes = panels(len(names), rows=len(found), height=1.25 if len(names) > 5 else 1.9)
     grid = axes.reshape(len(found), -1)
     for row, (key, matrix) in zip(grid, found.items(), strict=True):
@@ -91,7 +100,7 @@ def weights(comparison: Comparison) -> Picture:
             ax.spines[:].set(visible=True, color=FAINT)
         row[0].set_ylabel(TITLES[key].replace(" ", "\n"))
     for ax, name in zip(grid[0], names, strict=True):
-        ax.set_title(f"class {name}", fontsize=10)
+        ax.set_title(_title(name, 105 // len(names)), fontsize=10, parse_math=False)
     figure.colorbar(image, ax=axes, label="relative weight", extend="both", pad=0.01)
     return figure
 
@@ -112,3 +121,7 @@ def curves(comparison: Comparison) -> Picture:
         ax.grid(alpha=0.25)
     figure.legend(loc="outside upper center", ncols=len(comparison.scores), frameon=False)
     return figure
+
+
+def _title(name: str, width: int) -> str:
+    return textwrap.fill(f"class {name}" if len(name) + 6 <= width else name, width)

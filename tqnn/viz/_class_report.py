@@ -6,6 +6,7 @@ import numpy as np
 
 from tqnn.generalization._comparison import MOST_CORRELATED, NOISE, TITLES, Comparison
 from tqnn.viz import _class_plots as plots
+from tqnn.viz._class_names import printable, short_names
 from tqnn.viz._html import figure, heading, page, paragraph, table
 
 _DETAILED = ("paper", "tqnn")
@@ -34,7 +35,9 @@ def by_class(comparison: Comparison, key: str) -> list[list[str]]:
     rows = [[TITLES[key], "precision", "recall", "F1", "examples"]]
     for place, name in enumerate(comparison.paper.classes_):
         numbers = (f"{column[place]:.4f}" for column in columns)
-        rows.append([f"class {name}", *numbers, f"{scores.confusion[place].sum():,}"])
+        rows.append(
+            [f"class {printable(str(name))}", *numbers, f"{scores.confusion[place].sum():,}"]
+        )
     return rows
 
 
@@ -66,6 +69,10 @@ def _classes(comparison: Comparison) -> Iterator[str]:
         "examples that are found, and F1 their harmonic mean. A share of nothing counts as 0."
     )
     yield from map(table, details(comparison))
+    classes = comparison.paper.classes_
+    names = zip(map(printable, map(str, classes)), short_names(classes), strict=True)
+    if changed := [[name, short] for name, short in names if name != short]:
+        yield table([["class", "in the figures"], *changed])
     yield figure(
         plots.confusions(comparison, _DETAILED),
         "Confusion matrices",

@@ -9,14 +9,16 @@ from tqnn._backend import get_backend
 from tqnn._checks import generator, integer
 from tqnn._progress import silence
 from tqnn.generalization._comparison import NOISE, Comparison, compare
+from tqnn.io._dataset import Label
 from tqnn.viz._class_report import report
-from tqnn.workflows._data import load_scaled
+from tqnn.workflows._data import Data, load_scaled
 from tqnn.workflows._output import check_report, make_record, write_report
 
 
 def classify(
-    data: str | os.PathLike[str] | None = None,
+    data: Data = None,
     *,
+    label: str | int | None = None,
     out: str | os.PathLike[str] = "tqnn-classes",
     seed: int = 0,
     backend: str = "numpy",
@@ -24,21 +26,22 @@ def classify(
 ) -> dict[str, Any]:
     """Do what ``tqnn classify`` does, and return what it writes to ``results.json``.
 
-    ``data`` is a folder of MNIST-format IDX files; without it, scikit-learn's digits are used.
+    ``data`` is a path that :func:`tqnn.read_dataset` takes, what it returned, or a pair ``(X, y)``;
+    without it, scikit-learn's digits are used. ``label`` names a table's column of labels.
     ``out`` gets ``results.json`` and ``index.html``, which replace earlier ones only at the end.
     """
     with silence(not progress):
-        return _results(run_comparison(data, Path(out), seed, backend))
+        return _results(run_comparison(data, Path(out), seed, backend, label))
 
 
 def run_comparison(
-    data: str | os.PathLike[str] | None, out: Path, seed: int, backend: str
+    data: Data, out: Path, seed: int, backend: str, label: Label = None
 ) -> Comparison:
     """Check everything that can be checked, then do the work and write the files."""
     seed = integer(seed, "seed", least=0)
     get_backend(backend)
     check_report(out)
-    comparison = compare(*load_scaled(data, generator(seed)), seed, backend)
+    comparison = compare(*load_scaled(data, generator(seed), label=label), seed, backend)
     write_report(out, _results(comparison), report(comparison))
     return comparison
 

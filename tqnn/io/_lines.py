@@ -1,0 +1,140 @@
+"""The lines of a table's file, and the delimiter that cuts them into cells."""
+
+import codecs
+import csv
+import gzip
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from tqnn._progress import progress
+from tqnn.io._numbers import looks_numeric
+from tqnn.io._streams import CHUNK, PICKLE_ADVICE, check_fits, memory_limit, open_stream
+from tqnn.io._text import decode_text
+
+_DELIMITERS = "\t;|,"
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_BYTES_PER_LINE = 80
+_TRUSTED = 2**28
+"""Bytes after which the rest of a file is taken to be like its beginning."""
+
+
+class Row(NamedTuple):
+    line: int
+    """Where it begins, counted from 1 as editors and spreadsheets do."""
+    cells: list[str]
+
+
+def read_lines(path: Path) -> list[str]:
+    """Without their ends. A file whose text and numbers would not fit is refused early."""
+    data, needed, limit, size = bytearray(), 0, memory_limit(), path.stat().st_size
+    with open_stream(path) as stream, progress("reading", None) as advance:
+        file = getattr(stream, "fileobj", None) if isinstance(stream, gzip.GzipFile) else stream
+        while chunk := stream.read(CHUNK):
+            if not data:
+                _check_text(chunk[:1024])
+            ends = chunk.count(b"\n") or chunk.count(b"\r")
+            if not ends and len(chunk) == CHUNK:
+                raise ValueError(f"is not a table: it has a line of over {CHUNK >> 20} MiB")
+            data += chunk
+            sample = chunk[: 2**16]
+            cells = max(map(sample.count, b"\t;|,")) * len(chunk) // len(sample)
+            needed += len(chunk) + max(len(chunk), 8 * cells) + _BYTES_PER_LINE * ends
+            ahead = size / file.tell() if file and len(data) >= _TRUSTED else 1
+            check_fits(int(needed * ahead), "is too large: as a table it", limit)
+            advance()
+        if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in data:
+            line = data.count(b"\n", 0, data.index(0)) + 1
+            raise ValueError(f"is damaged: row {line} has a NUL byte")
+        try:
+            text = decode_text(data)
+        except UnicodeDecodeError as error:
+            raise ValueError(f"is truncated, or not UTF-8, UTF-16 or Latin-1: {error}") from None
+    del data
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removesuffix("\x1a").split("\n")
+
+
+def _check_text(head: bytes) -> None:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return
+    if re.match(rb"\x80[\x02-\x05]", head):
+        raise ValueError(f"is a pickle, and opening one can run any code. {PICKLE_ADVICE}")
+    if re.match(rb"\s*<(!doctype|html|\?xml)|\s*[\[{]\s*([\[{]|\"[^\"]*\"\s*:)", head, re.I):
+        raise ValueError("is HTML, XML or JSON, and not a table: did a download fail?")
+    if len(_BINARY.findall(head)) > 1:
+        raise ValueError(
+            "is not IDX, .npy, .npz, or a table in UTF-8, Latin-1 or UTF-16 with a byte-order "
+            f"mark: it begins with {head[:12]!r}"
+        )
+
+
+def split_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iterator[Row]:
+    """The rows from ``lines[start]`` on, the empty ones too, with their cells as written."""
+    rest: Iterator[str] = map(lines.__getitem__, range(start, len(lines)))
+    if delimiter == " ":
+        rest = (line.replace("\t", " ").strip() for line in rest)
+    ended = False
+
+    def feed() -> Iterator[str]:
+        nonlocal ended
+        yield from (line + "\n" for line in rest)
+        ended = True
+
+    # In strict mode the reader would refuse a stray space after a closing quote.
+    reader, line = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True), start + 1
+    try:
+        for cells in reader:
+            if ended:
+                raise csv.Error("the file ends")
+            yield Row(line, cells)
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"{path}, row {line}: a quote is never closed, or a cell is too long ({error})"
+        ) from None
+
+
+def trimmed(rows: Iterable[Row]) -> Iterator[Row]:
+    """Without stray spaces, empty cells at the ends of rows, and empty rows."""
+    for line, cells in rows:
+        cells = [cell.strip() for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield Row(line, cells)
+
+
+def usual_width(rows: Iterable[list[str]]) -> int:
+    """The length of row that accounts for the most cells; titles count for nothing."""
+    counts = Counter(len(cells) for cells in rows if len(cells) > 1)
+    return max(counts, key=lambda width: (counts[width] * min(width, 8), width), default=1)
+
+
+def guess_delimiter(path: Path, lines: list[str]) -> str:
+    """The one that gives even rows of clean cells. A space stands for any run of blanks."""
+    filled = (line for line in lines if line.strip())
+    head = list(islice((line for line in filled if not line.startswith("# ")), 60))
+    scores = {}
+    for delimiter in _DELIMITERS + " ":
+        rows: list[list[str]] = []
+        try:
+            for row in split_rows(path, head, 0, delimiter):
+                rows += [row.cells]
+        except ValueError:
+            pass  # The sample may end inside quotes; a real fault is met again later.
+        width = usual_width(rows)
+        even = [[cell.strip() for cell in cells[:40]] for cells in rows if len(cells) == width]
+        if width == 1:
+            continue
+        words = [[cell for cell in cells if cell and not looks_numeric(cell)] for cells in even]
+        uncut = sum(any(mark in "".join(cells) for mark in _DELIMITERS) for cells in words)
+        numbers = sum(map(looks_numeric, (cell for cells in even for cell in cells)))
+        scores[delimiter] = (len(even) + numbers / len(even[0]) - uncut) / len(head)
+        if delimiter == "\t" and len(even) > 1 and all(len(c) == width for c in rows[-len(even) :]):
+            scores[delimiter] += 0.5  # Or spaces would win, by cutting "class 1" in two.
+    return max(scores, key=scores.__getitem__, default=",")
