@@ -2,6 +2,8 @@ import digits
 import gpu
 import numpy as np
 import perceptron
+import pytest
+import reading
 from _common import labelled_images
 
 import tqnn
@@ -28,3 +30,10 @@ def test_the_benchmarks_reading_of_the_paper_is_the_librarys():
     model = tqnn.SemiclassicalPerceptron((8, 8)).fit(train.X, train.y)
     scores = perceptron.reading_scores(train, test)
     assert scores["v + e", "P_k", model.smoothing] == model.score(test.X, test.y)
+
+
+@pytest.mark.parametrize("kind", ["idx", "idx.gz", "npz", "csv", "png"])
+def test_the_reading_benchmarks_peers_read_what_we_do(tmp_path, kind):
+    path = reading.write(kind, tmp_path, *reading.source(None, 12), copies=2)
+    for ours, theirs in zip(reading.ours(kind, path), reading.peer(kind, path), strict=True):
+        assert np.array_equal(ours.ravel(), theirs.ravel())

@@ -36,7 +36,8 @@ def test_inputs_and_labels_are_known_by_name_or_shape(tmp_path, names):
     x, y = names.split()[:: -1 if names.startswith("labels") else 1]
     np.savez(tmp_path / "a.npz", **{y: LABELS[:, None], x: IMAGES})
     data, warning = read(tmp_path / "a.npz")
-    assert (data.image_shape, data.y.tolist(), warning) == ((2, 3, 4), LABELS.tolist(), "")
+    assert (data.image_shape, data.y.tolist()) == ((2, 3, 4), LABELS.tolist())
+    assert bool(warning) == (y == "b")
 
 
 def test_splits_in_an_archive_and_in_a_folder(tmp_path):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.io.reading import damaged, read
-from tqnn.io import _cells, _lines
+from tqnn.io import _cells, _grid, _lines
 
 LABELS = ["NA", "007", "<b>", "$x_", "=1+1", "a,b", 'say "x"', "two\nlines", "é;ü", "class 1", "#1"]
 X, Y = [[1.5, 20], [-2.25, 30], [3, 45]], ["p", "q", "p"]
@@ -37,7 +37,7 @@ def saved(random, rows):
         lines.insert(random.integers(len(lines) + 1), [""] * random.choice([0, len(rows[0])]))
     if title:
         lines[:0] = [["Survey of May, second run"] + [""] * random.choice([0, len(rows[0]) - 1])]
-    text, quoting = io.StringIO(), random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    text, quoting = io.StringIO(), int(random.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(lines)
     encoding = random.choice(["utf-8", "utf-8-sig", "utf-16", "latin-1"])
     data = text.getvalue().replace("\r\n", end).encode(encoding)
@@ -56,6 +56,7 @@ def random_rows(random):
 
 def test_the_way_a_table_is_saved_changes_nothing(table, monkeypatch):
     monkeypatch.setattr(_cells, "_BLOCK", 1)
+    monkeypatch.setattr(_grid, "_BLOCK", 7)
     for seed in range(200):
         numbers, labels, rows = random_rows(random := np.random.default_rng(seed))
         text, drops = saved(random, rows)
@@ -97,6 +98,8 @@ def test_damage_is_read_or_is_a_value_error_that_names_the_file(table):
         ("# run 4\n# a,b,c\n1.5,20,p\n-2.25,30,q\n3,45,p", "ab", "title '# run 4'"),
         ("sep=;\na;b;c\n1,5;20;p\n\u22122,25;30;q\n3;45;p\n;;\n", "ab", ""),
         ("Made,2024\nBy,me\n\na,b,c\n1.5,20,p\n-2.25,30,q\n3,45,p", "ab", "title 'Made,2024'"),
+        ("Run, 2024, May\na,b,c\n1.5,20,p\n-2.25,30,q\n3,45,p", "ab", "title 'Run, 2024"),
+        ("1.5,20,p,\n-2.25,30,q,\n3,45,p,", None, "empty last cells"),
         ("label,a,b\np,1.5,20\nq,-2.25,30\np,3,45", "ab", "from column 'label'"),
         ("0,1,kind\n1.5,20,p\n-2.25,30,q\n3,45,p", "01", ""),
         ("1.5, 20, p\n-2.25, 30, q\n3, 45, p\n\n", None, ""),
@@ -143,9 +146,9 @@ def test_an_ambiguity_names_the_keyword_that_settles_it(table, text, message, ke
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a,b,c\n1,2,p\n3,4\n5,6,p", "row 3: it has 2 cells"),
-        ("a,b,c\n1,2,p\n3,4,5,q\n5,6,p", "row 3: it has 4 cells"),
-        ("1,2\n3,4,q\n5,6,p", "row 1: it has 2 cells"),
+        ("a,b,c\n1,2,p\n3,4\n5,6,p", "row 3: '3,4' .* 2 and not 3"),
+        ("a,b,c\n1,2,p\n3,4,5,q\n5,6,p", "row 3: .* 4 and not 3"),
+        ("1,2\n3,4,q\n5,6,p", "row 1: .* 2 and not 3"),
         ("1,2,\n3,4,q\n5,6,p", "row 1, column 2: the cell is empty"),
         ("?,?,p\n3,4,q\n5,6,p", "row 1, column 0: '\\?' marks a missing"),
         ("a,b,c\n1,2,\n3,4,\n", "row 2, column 'c': the cell is empty"),
@@ -154,6 +157,7 @@ def test_an_ambiguity_names_the_keyword_that_settles_it(table, text, message, ke
         ("a,b\n12%,p\n15%,q", "row 2, column 'a': '12%' is not"),
         ("a,b,c\n(cm),(kg),-\n1,2,p\n3,4,q", "row 2, column 'a'"),
         ('a,b\n1,p\n2,"q\n3,p', "row 3: a quote is never closed"),
+        ('a,b\n1,"p\n2,q\n3,"p"\n4,q', "row 2: a quote is never closed"),
         ("a,b,c\n", "no rows of data"),
         ("\n \n", "no rows of data"),
         ("", "is empty"),
@@ -210,7 +214,7 @@ def test_a_folders_tables_share_their_categories(tmp_path):
 
 
 def test_a_stream_that_would_not_fit_is_refused_before_its_end(table, monkeypatch):
-    monkeypatch.setattr(_lines, "CHUNK", 2**12)
+    monkeypatch.setattr(_lines, "_CHUNK", 2**12)
     monkeypatch.setattr(_lines, "memory_limit", lambda: 2**20)
     with pytest.raises(ValueError, match="too large"):
         table(gzip.compress(b"1,2\n" * 10**5)[:-20])

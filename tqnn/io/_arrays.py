@@ -7,9 +7,9 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +66,7 @@ def read_arrays(path: Path, arrays: Arrays, split: str | None, label: Label, not
         raise ValueError(f"{path} has no array called {label!r}, only {listed(arrays, 10)}")
     if list(arrays) == [path.name] and role_of(path.name) == "y":
         raise ValueError(f"{path} is named as labels are: give the folder, or the file of inputs")
+    arrays = {name: cache(read) for name, read in arrays.items()}
     unused = [name for name in arrays if name != "feature_names"]
     groups: dict[str | None, list[str]] = {}
     for name in unused:
@@ -78,11 +79,13 @@ def read_arrays(path: Path, arrays: Arrays, split: str | None, label: Label, not
         x, y = _pair(path, arrays, groups[key], label)
         names = [f"{path}" if name == path.name else f"{name} in {path}" for name in (x, y)]
         labels = arrays[y]() if y and label is not False else None
+        if y and label is None and not role_of(y) and not y.startswith("arr_"):
+            notes.append(f"took the array {y!r} for the labels (see label=)")
         parts[key] = from_arrays(arrays[x](), labels, (names[0], names[1]), notes)
         if type(label) is int:
             parts[key] = _label_column(parts[key], label, names[0])
         elif "feature_names" in arrays:
-            parts[key] = _named(parts[key], arrays["feature_names"](), notes)
+            parts[key] = _named(parts[key], arrays["feature_names"], notes)
         unused = [name for name in unused if name not in (x, y)]
     if unused := [name for name in unused if split is None or split_of(name) in (split, None)]:
         notes.append(f"skipped the arrays {listed(unused)}")
@@ -125,10 +128,11 @@ def _label_column(data: Dataset, label: int, name: str) -> Dataset:
     return Dataset(np.delete(data.X, column, axis=1), data.X[:, column].copy(), None)
 
 
-def _named(data: Dataset, names: NDArray[Any], notes: Notes) -> Dataset:
-    if names.dtype.kind == "U" and names.shape == data.X.shape[1:]:
-        return replace(data, feature_names=names.tolist())
-    notes.append("skipped feature_names, which is not one text for each feature")
+def _named(data: Dataset, read: Callable[[], NDArray[Any]], notes: Notes) -> Dataset:
+    with suppress(ValueError):  # The columns of a pandas frame are saved as a pickle.
+        if (names := read()).dtype.kind == "U" and names.shape == data.X.shape[1:]:
+            return replace(data, feature_names=names.tolist())
+    notes.append("skipped feature_names, which is not plain text for each feature")
     return data
 
 

@@ -105,8 +105,8 @@ def _rows(sheet: Sheet, start: int, stop: int, comments: list[int]) -> tuple[lis
                 if len(cells) > sheet.width:
                     cause = f"a cell with {sheet.delimiter!r} in it needs quotes"
                 raise ValueError(
-                    f"{sheet.path}, row {line}: it has {len(cells)} cells where the table has "
-                    f"{sheet.width}: {cause}"
+                    f"{sheet.path}, row {line}: {quoted(sheet.lines[line - 1])} has the wrong "
+                    f"number of cells, {len(cells)} and not {sheet.width}: {cause}"
                 )
     return rows, len(sheet.lines)
 
@@ -133,4 +133,4 @@ def _any_block(
 
 def number_fault(cell: str, spelling: Spelling) -> str:
     fault = spelling.fault(cell)
-    return fault if "decimal=" in fault else f"{fault}. For a column of categories see categorical="
+    return fault if "decimal=" in fault else f"{fault} (categorical= keeps a column as text)"

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 from tqnn._progress import progress
 from tqnn.io._numbers import looks_numeric
-from tqnn.io._streams import CHUNK, PICKLE_ADVICE, check_fits, memory_limit, open_stream
+from tqnn.io._streams import PICKLE_ADVICE, check_fits, memory_limit, open_stream
 from tqnn.io._text import decode_text
 
 _DELIMITERS = "\t;|,"
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
+_UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
+_CHUNK = 2**24
 _BYTES_PER_LINE = 80
 _TRUSTED = 2**28
 """Bytes after which the rest of a file is taken to be like its beginning."""
@@ -33,20 +35,20 @@ def read_lines(path: Path) -> list[str]:
     data, needed, limit, size = bytearray(), 0, memory_limit(), path.stat().st_size
     with open_stream(path) as stream, progress("reading", None) as advance:
         file = getattr(stream, "fileobj", None) if isinstance(stream, gzip.GzipFile) else stream
-        while chunk := stream.read(CHUNK):
+        while chunk := stream.read(_CHUNK):
             if not data:
                 _check_text(chunk[:1024])
             ends = chunk.count(b"\n") or chunk.count(b"\r")
-            if not ends and len(chunk) == CHUNK:
-                raise ValueError(f"is not a table: it has a line of over {CHUNK >> 20} MiB")
+            if not ends and len(chunk) == _CHUNK:
+                raise ValueError(f"is not a table: it has a line of over {_CHUNK >> 20} MiB")
             data += chunk
             sample = chunk[: 2**16]
-            cells = max(map(sample.count, b"\t;|,")) * len(chunk) // len(sample)
+            cells = max(len(sample.split()), *map(sample.count, b";|,")) * len(chunk) // len(sample)
             needed += len(chunk) + max(len(chunk), 8 * cells) + _BYTES_PER_LINE * ends
             ahead = size / file.tell() if file and len(data) >= _TRUSTED else 1
             check_fits(int(needed * ahead), "is too large: as a table it", limit)
             advance()
-        if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in data:
+        if not data.startswith(_UTF16) and b"\0" in data:
             line = data.count(b"\n", 0, data.index(0)) + 1
             raise ValueError(f"is damaged: row {line} has a NUL byte")
         try:
@@ -60,7 +62,7 @@ def read_lines(path: Path) -> list[str]:
 
 
 def _check_text(head: bytes) -> None:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if head.startswith(_UTF16) and not head.startswith(codecs.BOM_UTF32_LE):
         return
     if re.match(rb"\x80[\x02-\x05]", head):
         raise ValueError(f"is a pickle, and opening one can run any code. {PICKLE_ADVICE}")
@@ -91,12 +93,20 @@ def split_rows(path: Path, lines: list[str], start: int, delimiter: str) -> Iter
         for cells in reader:
             if ended:
                 raise csv.Error("the file ends")
+            if start + reader.line_num > line:
+                _check_quotes("\n".join(lines[line - 1 : start + reader.line_num]), delimiter)
             yield Row(line, cells)
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
             f"{path}, row {line}: a quote is never closed, or a cell is too long ({error})"
         ) from None
+
+
+def _check_quotes(row: str, delimiter: str) -> None:
+    """A stray quote would swallow the rows up to the next one."""
+    tight = row.replace("\t", " ") if delimiter == " " else re.sub('" +', '"', row)
+    next(csv.reader([tight], delimiter=delimiter, skipinitialspace=True, strict=True))
 
 
 def trimmed(rows: Iterable[Row]) -> Iterator[Row]:
@@ -127,10 +137,9 @@ def guess_delimiter(path: Path, lines: list[str]) -> str:
                 rows += [row.cells]
         except ValueError:
             pass  # The sample may end inside quotes; a real fault is met again later.
-        width = usual_width(rows)
-        even = [[cell.strip() for cell in cells[:40]] for cells in rows if len(cells) == width]
-        if width == 1:
+        if (width := usual_width(rows)) == 1:
             continue
+        even = [[cell.strip() for cell in cells[:40]] for cells in rows if len(cells) == width]
         words = [[cell for cell in cells if cell and not looks_numeric(cell)] for cells in even]
         uncut = sum(any(mark in "".join(cells) for mark in _DELIMITERS) for cells in words)
         numbers = sum(map(looks_numeric, (cell for cells in even for cell in cells)))

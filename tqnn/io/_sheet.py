@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 from tqnn.io._dataset import Notes, listed, quoted
@@ -11,7 +11,7 @@ from tqnn.io._lines import Row, guess_delimiter, read_lines, split_rows, trimmed
 from tqnn.io._numbers import is_missing, looks_numeric
 
 LABEL_NAMES = re.compile(r"labels?|class|target|y", re.IGNORECASE)
-_HEAD = 200
+_HEAD_ROWS, _HEAD_CELLS = 200, 50_000
 _CERTAIN_COUNT = 16
 """No row of data counts 0, 1, 2, ... further than this by chance."""
 
@@ -33,11 +33,10 @@ def open_sheet(path: Path, header: bool | None, notes: Notes) -> Sheet:
     lines = read_lines(path)
     hint = re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0].strip(" "))
     delimiter = hint[1] if hint else guess_delimiter(path, lines)
-    rows = list(islice(trimmed(split_rows(path, lines, bool(hint), delimiter)), _HEAD))
+    rows = _head(trimmed(split_rows(path, lines, bool(hint), delimiter)))
     body = [row.cells for row in rows if not _is_comment(row.cells)] or [r.cells for r in rows]
     width = usual_width(body)
     full = [cells for cells in body if len(cells) == width]
-    # A file of several columns may have one filled cell to a row, and then has no usual width.
     if not full:
         raise ValueError(f"{path} has no rows of data")
     judge = _Judge(path, width, delimiter, full)
@@ -50,9 +49,22 @@ def open_sheet(path: Path, header: bool | None, notes: Notes) -> Sheet:
     if titles := [lines[row.line - 1] for place, row in enumerate(rows[:start]) if place != top]:
         shown = listed((title.rstrip(delimiter) for title in titles), 2)
         notes.append(f"skipped the title {shown} above row {rows[start].line} of {path.name}")
+    if not names and delimiter != " " and lines[rows[start].line - 1].rstrip(" ")[-1] == delimiter:
+        notes.append(f"took the empty last cells of {path.name} for a stray delimiter, not labels")
     width = max(width, len(names or ()))
     names = names and names + [""] * (width - len(names))
     return Sheet(path, lines, delimiter, width, names, rows[start:], not names and header is None)
+
+
+def _head(rows: Iterable[Row]) -> list[Row]:
+    """The rows by which the layout is judged: fewer if they are wide."""
+    head, cells = [], 0
+    for row in rows:
+        head.append(row)
+        cells += min(len(row.cells), _HEAD_CELLS // 10)
+        if len(head) == _HEAD_ROWS or cells >= _HEAD_CELLS:
+            break
+    return head
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -85,7 +97,7 @@ class _Judge:
                 return place, commented
             elif header or self._is_header(row, top is None):
                 top = place
-            else:
+            elif top is not None or not self._is_wide_title(row, rows[place + 1 :]):
                 return place, commented if top is None else top
         return len(rows), top
 
@@ -119,6 +131,12 @@ class _Judge:
         # A header that is one cell short stands over R's row names, or lacks its last name.
         unnamed = self._has_row_names() or (self.delimiter != " " and len(cells) > 2)
         return bool(numbers) or not (unnamed and len(cells) == self.width - 1)
+
+    def _is_wide_title(self, row: Row, below: list[Row]) -> bool:
+        """Commas can give a title the table's width. It is then bad data, above a plain header."""
+        pairs = zip(row.cells, self.numeric, strict=False)
+        worded = any(numeric and not looks_numeric(c) and not is_missing(c) for c, numeric in pairs)
+        return worded and bool(below) and self._is_header(below[0], False)
 
     def _is_header(self, row: Row, first: bool) -> bool:
         cells = self.names(row.cells)

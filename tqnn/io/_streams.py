@@ -11,7 +11,7 @@ from typing import IO
 from tqnn._budget import format_bytes, make_budget
 from tqnn._progress import progress
 
-CHUNK = 2**24
+_PIECE = 2**20
 PICKLE_ADVICE = (
     "If you trust it, open it with the library that wrote it, and save its arrays with "
     "numpy.savez('data.npz', X=X, y=y)"
@@ -38,9 +38,9 @@ def read_exactly(stream: Stream, size: int, what: str) -> bytearray:
     """Read in chunks, so that memory follows the file's true length and not its claim."""
     check_fits(size, f"is truncated or too large: its {what}")
     data = bytearray()
-    with progress("reading", max(1, -(-size // CHUNK))) as advance:
+    with progress("reading MiB", max(1, -(-size // _PIECE))) as advance:
         while len(data) < size:
-            chunk = stream.read(min(size - len(data), CHUNK))
+            chunk = stream.read(min(size - len(data), _PIECE))
             if not chunk:
                 raise ValueError(
                     f"is truncated: its {what} needs {size} bytes, but has {len(data)}"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,17 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tqnn._types import Floats
-from tqnn.io._cells import cell_error, column_name, new_codes, read_blocks
-from tqnn.io._columns import Column, as_labels, as_numbers, check_categories, tidy
+from tqnn.io._cells import column_name
+from tqnn.io._columns import Column, as_labels, as_numbers, check_categories
 from tqnn.io._dataset import Dataset, Label, Notes, Parts, listed, quoted
+from tqnn.io._grid import Grid
 from tqnn.io._numbers import Spelling, guess_spelling
 from tqnn.io._sheet import LABEL_NAMES, Sheet, open_sheet
-from tqnn.io._streams import check_fits
 
 _MOST_CATEGORIES = 1000
 _FEWEST_IDENTIFIERS, _FEWEST_COUNTED = 20, 5
 _UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?")
-_INDEX = re.compile(r"#|index|idx|no\.?|nr\.?|row[ _.]?(names?|number)?|(.*[ _.])?id", re.I)
+_INDEX = re.compile(r"#|index|idx|n[or]\.?|obs|sample|row[ _.]?(names?|number)?|(.*[ _.])?id", re.I)
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def read_tables(paths: Mapping[str | None, Path], options: Options, notes: Notes
     label = _label_column(first, options.label, notes)
     declared = {_find(first, column, "categorical") for column in options.categorical}
     spelling = _spelling(sheets, options.decimal, notes)
-    table = _Table(sheets, label, declared, spelling, notes)
+    table = Grid(sheets, label, declared, spelling, notes)
     y = None
     if label is not None:
         y = as_labels(table.column(label, table.labelled), spelling, label in declared, notes)
@@ -58,85 +57,8 @@ def read_tables(paths: Mapping[str | None, Path], options: Options, notes: Notes
     return parts
 
 
-class _Table:
-    """The rows of all sheets, in the columns of the first."""
-
-    def __init__(
-        self,
-        sheets: list[Sheet],
-        label: int | None,
-        declared: set[int],
-        spelling: Spelling,
-        notes: Notes,
-    ) -> None:
-        self.sheets, self.first, self.spelling = sheets, sheets[0], spelling
-        self.places = [_matching(self.first, sheet, label) for sheet in sheets]
-        texts = declared | ({label} if label is not None else set())
-        for sheet, places in zip(sheets, self.places, strict=True):
-            found = _text_columns(sheet, spelling)
-            texts |= {column for column, place in enumerate(places) if place in found}
-        self.codes = {column: new_codes() for column in texts}
-        self.blocks: list[Floats] = []
-        self.lines = []
-        for sheet, places in zip(sheets, self.places, strict=True):
-            codes = {places[j]: known for j, known in self.codes.items() if places[j] >= 0}
-            lines = []
-            for block, numbers in read_blocks(sheet, codes, spelling, notes):
-                self.blocks.append(block if sheet is self.first else block[:, places])
-                lines.append(numbers)
-            self.lines.append(np.concatenate(lines))
-            sheet.lines.clear()
-        self.sizes = [len(lines) for lines in self.lines]
-        self.labelled = sum(n for n, p in zip(self.sizes, self.places, strict=True) if -1 not in p)
-
-    def values(self, column: int) -> Floats:
-        return np.concatenate([block[:, column] for block in self.blocks])
-
-    def column(self, column: int, rows: int | None = None) -> Column:
-        texts, codes = tidy(self.codes[column], self.values(column)[:rows])
-        return Column(column_name(self.first, column), texts, codes, partial(self._error, column))
-
-    def _error(self, column: int, row: int, cell: str, fault: str) -> ValueError:
-        part = int(row >= self.sizes[0])
-        line = int(self.lines[part][row - part * self.sizes[0]])
-        return cell_error(self.sheets[part], line, self.places[part][column], cell, fault)
-
-    def assemble(self, features: dict[int, Column | Floats | None]) -> tuple[Floats, Any]:
-        """The matrix and its names. None stands for a column that the blocks already hold."""
-        names: list[str] = []
-        starts = {}
-        for column, feature in features.items():
-            name = self.first.names[column] if self.first.names else str(column)
-            starts[column] = len(names)
-            names += [f"{name}={t}" for t in feature.texts] if type(feature) is Column else [name]
-        shape = sum(self.sizes), len(names)
-        if len(names) > self.first.width:
-            check_fits(8 * shape[0] * shape[1], f"{self.first.path}, with one-hot categories,")
-        X, row = np.zeros(shape), 0
-        plain = [column for column, feature in features.items() if feature is None]
-        targets = [starts[column] for column in plain]
-        self.blocks.reverse()
-        while self.blocks:  # Each is freed once it is copied, so that the numbers are held once.
-            block = self.blocks.pop()
-            X[row : row + len(block), _run(targets)] = block[:, _run(plain)]
-            row += len(block)
-        for column, feature in features.items():
-            if isinstance(feature, Column):
-                X[np.arange(len(X)), starts[column] + feature.codes] = 1
-            elif feature is not None:
-                X[:, starts[column]] = feature
-        encoded = any(isinstance(feature, Column) for feature in features.values())
-        return X, names if self.first.names or encoded else None
-
-
-def _run(columns: list[int]) -> slice | list[int]:
-    """A slice where one will do, since it copies several times faster."""
-    whole = columns and columns[-1] - columns[0] == len(columns) - 1
-    return slice(columns[0], columns[-1] + 1) if whole else columns
-
-
 def _features(
-    table: _Table, label: int | None, declared: set[int], index: bool | None, notes: Notes
+    table: Grid, label: int | None, declared: set[int], index: bool | None, notes: Notes
 ) -> dict[int, Column | Floats | None]:
     sheet, encoded = table.first, []
     features: dict[int, Column | Floats | None] = {}
@@ -151,9 +73,11 @@ def _features(
         leading = not features and place not in declared and (label is None or place < label)
         if leading and (index or (index is None and _is_index(table, place, name, column))):
             notes.append(f"dropped column {column_name(sheet, place)} as an index (see index=)")
-            index = None if name and name.startswith("Unnamed") and not index else False
-            index = None if name == "" and place == 0 else index
+            # A table that was saved twice has a second index behind the unnamed one.
+            index = None if name is not None and _UNNAMED.fullmatch(name) else False
             continue
+        if leading and index is None and _counts_rows(table, place, _FEWEST_IDENTIFIERS):
+            notes.append(f"kept column {column_name(sheet, place)}, a row count (see index=)")
         features[place] = column and _feature(column, place in declared, table.spelling, notes)
         if column and features[place] is None:
             del features[place]
@@ -193,17 +117,22 @@ def _feature(
     return column
 
 
-def _is_index(table: _Table, place: int, name: str | None, column: Column | None) -> bool:
-    values = (column.codes if column else table.values(place))[: table.sizes[0]]
+def _is_index(table: Grid, place: int, name: str | None, column: Column | None) -> bool:
     if name is None:
-        counted = not column and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-        return counted and len(values) >= _FEWEST_COUNTED and table.first.width > 2
-    # The index of frames that pandas has joined repeats itself.
+        return _counts_rows(table, place, _FEWEST_COUNTED) and table.first.width > 2
     unnamed = _UNNAMED.fullmatch(name)
     if not (unnamed or _INDEX.fullmatch(name) or name.endswith(("Id", "ID"))):
         return False
+    values = (column.codes if column else table.values(place))[: table.sizes[0]]
+    # The index of frames that pandas has joined repeats itself.
     distinct = len(np.unique(values)) == len(values)
     return bool((distinct or (unnamed and not column)) and (values % 1 == 0).all())
+
+
+def _counts_rows(table: Grid, place: int, fewest: int) -> bool:
+    values = table.values(place)[: table.sizes[0]]
+    rising = place not in table.codes and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return bool(rising) and len(values) >= fewest
 
 
 def _find(sheet: Sheet, column: str | int, keyword: str) -> int:
@@ -250,27 +179,6 @@ def _note_odd_labels(sheet: Sheet, y: NDArray[Any], label: Label, notes: Notes) 
         notes.append(f"read the first row as data, though only it has {quoted(lone)} (see header=)")
     if y[-1] == lone and np.char.startswith(classes, lone).sum() > 1:
         notes.append(f"only the last row has the label {quoted(lone)}: the file may be truncated")
-
-
-def _matching(first: Sheet, sheet: Sheet, label: int | None) -> list[int]:
-    """Where ``sheet`` has each column of ``first``; -1 for labels that a test set lacks."""
-    if sheet.width == first.width and (sheet.names == first.names or not sheet.names):
-        return list(range(first.width))
-    if first.names and sheet.names and len(set(sheet.names)) == sheet.width:
-        places = {name: place for place, name in enumerate(sheet.names)}
-        found = [places.pop(name, -1) for name in first.names]
-        if not places and all(place >= 0 or j == label for j, place in enumerate(found)):
-            return found
-    odd = sorted(set(first.names or ()) ^ set(sheet.names or ()))
-    detail = listed(odd) if odd else f"{first.width} and {sheet.width} of them"
-    raise ValueError(f"{first.path} and {sheet.path.name} have different columns: {detail}")
-
-
-def _text_columns(sheet: Sheet, spelling: Spelling) -> set[int]:
-    """Those that begin with anything but numbers. In the others, text is a mistake."""
-    rows = [row.cells for row in sheet.sample if len(row.cells) == sheet.width]
-    columns = enumerate(zip(*rows, strict=True))
-    return {j for j, cells in columns if any(spelling.read(cell) is None for cell in set(cells))}
 
 
 def _spelling(sheets: list[Sheet], decimal: str | None, notes: Notes) -> Spelling:
