@@ -119,6 +119,9 @@ def _any_block(
         if column in codes:
             values[:, column] = list(map(codes[column].__getitem__, cells))
             continue
+        if spelling.decimal == "." and (plain := _plain_numbers(cells)) is not None:
+            values[:, column] = plain
+            continue
         read = {cell: spelling.read(cell.strip()) for cell in set(cells)}
         if None in read.values():
             faults.append((next(n for n, cell in enumerate(cells) if read[cell] is None), column))
@@ -129,6 +132,15 @@ def _any_block(
         cell = rows[place].cells[column].strip()
         raise cell_error(sheet, rows[place].line, column, cell, number_fault(cell, spelling))
     return values, np.array([row.line for row in rows], np.int64)
+
+
+def _plain_numbers(cells: tuple[str, ...]) -> Floats | None:
+    try:
+        values = np.array(cells, np.float64)
+    except ValueError:
+        return None
+    text = "".join(cells)  # Python also takes 1_0, and the digits of any script.
+    return values if text.isascii() and "_" not in text and np.isfinite(values).all() else None
 
 
 def number_fault(cell: str, spelling: Spelling) -> str:
