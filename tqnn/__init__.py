@@ -12,6 +12,7 @@ from tqnn._version import __version__
 if TYPE_CHECKING:
     from tqnn._budget import TooExpensiveError
     from tqnn.contraction._values import Amplitude
+    from tqnn.io._read import read_dataset
     from tqnn.io._storage import load, save
     from tqnn.networks._batch import evaluate_many
     from tqnn.networks._builders import prism_network, tetrahedron_network, theta_network
@@ -80,6 +81,7 @@ _MODULES = {
     "prism_network": "networks._builders",
     "quantize": "neural._quantized",
     "quantum_dimension": "recoupling._nets",
+    "read_dataset": "io._read",
     "recoupling_matrix": "recoupling._six_j",
     "save": "io._storage",
     "spin_sweep": "semiclassical._sweep",
@@ -130,6 +132,7 @@ __all__ = [
     "prism_network",
     "quantize",
     "quantum_dimension",
+    "read_dataset",
     "recoupling_matrix",
     "save",
     "spin_sweep",

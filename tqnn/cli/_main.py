@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,14 +21,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
-        options.run(options)
-    except (ValueError, OSError, RuntimeError, MemoryError) as error:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            options.run(options)
+    except (ValueError, OSError, RuntimeError, MemoryError, ImportError) as error:
         print("tqnn: error:", *(str(error) or type(error).__name__).splitlines(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("tqnn: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print("tqnn: warning:", *str(message).splitlines(), file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -36,15 +44,36 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"tqnn {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    job = "train an MLP and a twin on shuffled labels, and report on their spin networks"
+    job = "report on your model as a spin network, or on an MLP and a twin on shuffled labels"
     analyze = commands.add_parser("analyze", help=job, description=job, allow_abbrev=False)
     _add_job_arguments(analyze, "tqnn-report")
-    analyze.add_argument(
+    which = analyze.add_mutually_exclusive_group()
+    which.add_argument(
+        "--model",
+        type=Path,
+        metavar="FILE",
+        help="a trained classifier: an ONNX file, or one from tqnn.save (default: train two MLPs)",
+    )
+    which.add_argument(
         "--hidden",
         type=_widths,
         default=(64,),
         metavar="WIDTHS",
         help="hidden layers, such as 64,32; 'none' for a perceptron (default: 64)",
+    )
+    analyze.add_argument(
+        "--scale",
+        type=float,
+        metavar="N",
+        help="the model takes (x / scale - mean) / std (default: 255 for images of bytes, else 1)",
+    )
+    for flag, default in (("--mean", 0.0), ("--std", 1.0)):
+        text = f"one number, or one for each channel or column (default: {default:g})"
+        analyze.add_argument(flag, type=_numbers, default=default, metavar="N[,N...]", help=text)
+    analyze.add_argument(
+        "--method",
+        choices=("exact", "semiclassical"),
+        help="how shots are drawn (default: exact, unless the model is too large)",
     )
     analyze.set_defaults(run=_analyze)
     job = "classify without gradient descent, and report beside a trained perceptron"
@@ -63,7 +92,13 @@ def _add_job_arguments(parser: argparse.ArgumentParser, out: str) -> None:
         "--data",
         type=Path,
         metavar="PATH",
-        help="a folder of MNIST-format IDX files, gzipped or not (default: scikit-learn's digits)",
+        help="a CSV or TSV table, an .npz or .npy file, a folder of IDX files, or a folder of "
+        "pictures for each class (default: scikit-learn's digits)",
+    )
+    parser.add_argument(
+        "--label",
+        metavar="COLUMN",
+        help="a table's column of labels, by name or by position from 0 (default: the last)",
     )
     parser.add_argument(
         "--out",
@@ -88,22 +123,35 @@ def _widths(text: str) -> tuple[int, ...]:
         raise argparse.ArgumentTypeError(f"expected widths such as 64,32, not {text!r}") from None
 
 
+def _numbers(text: str) -> list[float]:
+    try:
+        return list(map(float, text.split(",")))
+    except ValueError:
+        raise argparse.ArgumentTypeError(
+            f"expected numbers such as 0.5,0.4, not {text!r}"
+        ) from None
+
+
 def _analyze(options: argparse.Namespace) -> None:
     # Imported here, so that --help answers at once.
     from tqnn.viz._report import summary
-    from tqnn.workflows._analyze import run_analysis
+    from tqnn.workflows._analyze import Request, run_analysis
 
-    analysis = run_analysis(
-        options.data, options.hidden, options.out, options.seed, options.backend
-    )
-    _print_report(f"{analysis.architecture} on {analysis.data}", [summary(analysis)], options.out)
+    request = Request(**{field.name: getattr(options, field.name) for field in fields(Request)})
+    analysis = run_analysis(request, options.out)
+    title = f"{analysis.architecture} on {analysis.data}"
+    if analysis.inputs:
+        title += f"; inputs {analysis.inputs}; {analysis.method} shots"
+    _print_report(title, [summary(analysis)], options.out)
 
 
 def _classify(options: argparse.Namespace) -> None:
     from tqnn.viz._class_report import details, summary
     from tqnn.workflows._classify import run_comparison
 
-    comparison = run_comparison(options.data, options.out, options.seed, options.backend)
+    comparison = run_comparison(
+        options.data, options.out, options.seed, options.backend, options.label
+    )
     tables = [summary(comparison), *details(comparison)]
     _print_report(f"Classifiers on {comparison.data}", tables, options.out)
 

@@ -18,7 +18,7 @@ from tqnn.io._fields import Fields, Tree
 
 FORMAT_VERSION = 1
 ZIP = b"PK\x03\x04"
-UPGRADE = "upgrade with 'pip install --upgrade tqnn'"
+UPGRADE = "upgrade tqnn to open it"
 
 _MANIFEST = "manifest.json"
 _CHUNK = 2**22

@@ -42,6 +42,15 @@ def kinds() -> Iterator[Kind]:
     """The only way from a name in a file to a class. A search stops before the slow imports."""
     yield Kind("spin_network", SpinNetwork, write_spin_network, read_spin_network)
 
+    from tqnn.io import _saved_models as models
+    from tqnn.neural._feedforward import FeedForward
+    from tqnn.neural._graph_model import GraphModel
+    from tqnn.neural._quantized import QuantizedModel
+
+    yield Kind("quantized_model", QuantizedModel, models.write_quantized, models.read_quantized)
+    yield Kind("feed_forward", FeedForward, models.write_feed_forward, models.read_feed_forward)
+    yield Kind("graph_model", GraphModel, models.write_graph_model, models.read_graph_model)
+
     from tqnn.io import _saved_classifiers as saved
     from tqnn.io._saved_encoders import ENCODERS, read_encoder, write_encoder
     from tqnn.semiclassical._classifier import TQNNClassifier
@@ -66,6 +75,7 @@ def packed(obj: Any) -> Packed:
         for base in (kind.type.__name__ for kind in kinds() if isinstance(obj, kind.type)):
             raise TypeError(f"cannot save a {name}: a file cannot hold a subclass of {base}")
         known = ", ".join(kind.type.__name__ for kind in kinds())
+        known += ". Another library's model can be saved once it is quantized"
         raise TypeError(f"cannot save a {name}: save(obj, path) takes one of {known}")
     try:
         result = pack(kind.name, kind.write(obj))

@@ -12,7 +12,7 @@ from tqnn.networks._spin_network import SpinNetwork
 
 
 def save(obj: Any, path: str | os.PathLike[str]) -> None:
-    """Write a spin network, or a fitted classifier or encoder, at exactly ``path``.
+    """Write a spin network, a model, or a fitted classifier or encoder, at exactly ``path``.
 
     The usual suffix is ``.tqnn``. With ``.graphml``, a spin network or that of a quantized model is
     exported for other graph tools. Nothing is pickled, and a save that fails or is interrupted

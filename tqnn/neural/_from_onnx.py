@@ -53,11 +53,6 @@ def from_onnx(source: Any, X: Floats) -> Imported:
     return Imported.numbered(model)
 
 
-def declared_shape(source: Any) -> tuple[int | None, ...]:
-    """That of one row of the model's input, with None for a free size."""
-    return _layout(read_onnx(source)[0].graph)[1]
-
-
 def read_onnx(source: Any) -> tuple[Any, str]:
     """A model with one input and one output and no functions, and what to call it."""
     name = str(source) if isinstance(source, Path) else "this ONNX model"

@@ -45,7 +45,7 @@ class GraphModel:
     _nodes: tuple[Node, ...]
 
     def __post_init__(self) -> None:
-        if min(self._shapes[0], default=0) < 1:
+        if min(map(math.prod, self._shapes)) < 1 or not self.input_shape:
             raise ValueError(f"the model's input has the shape {self.input_shape}")
         if not self._layers:
             raise ValueError("the model has no dense or convolutional layer, so it has no spins")

@@ -32,7 +32,7 @@ class LinearSource:
     """Marks our own estimators that can have scikit-learn's ``coef_`` and ``intercept_``."""
 
 
-def spread_rows(X: Floats, count: int = _CHECKED_ROWS) -> Floats:
+def spread_rows(X: NDArray[Any], count: int = _CHECKED_ROWS) -> NDArray[Any]:
     """``count`` rows from all over ``X``, with repeats if it has fewer."""
     return X[np.linspace(0, len(X) - 1, count).round().astype(np.int64)]
 

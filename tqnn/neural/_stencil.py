@@ -9,6 +9,8 @@ from tqnn._types import DeviceArray
 Shape: TypeAlias = tuple[int, ...]
 """Of one row, or of the two axes of an image."""
 
+_LONGEST_SIDE = 2**24
+
 
 @dataclass(frozen=True)
 class Stencil:
@@ -47,6 +49,8 @@ class Stencil:
             counts.append(room // stride + 1 + bool(overhangs))
         if min(counts) < 1:
             raise ValueError(f"a window of {self.reach} does not fit in an image of {image}")
+        if max(map(sum, zip(self.before, image, self.after, strict=True))) > _LONGEST_SIDE:
+            raise ValueError(f"with its padding, an image's side is over {_LONGEST_SIDE}")
         return tuple(counts)
 
     def extent(self, image: Shape) -> Shape:

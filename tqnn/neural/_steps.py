@@ -81,19 +81,23 @@ class Pool:
         image = check_image(source)
         if not self.largest and max(self.stencil.dilation) > 1:
             raise ValueError("it averages over a dilated window")
-        if not self.counts(image).all():
+        places = self.stencil.places(image)
+        if not all(self._present(axis, image).all() for axis in (0, 1)):
             raise ValueError("one of its windows lies wholly in the padding")
-        return source[0], *self.stencil.places(image)
+        return source[0], *places
 
     def counts(self, image: Shape) -> Floats:
         """How many values each window takes."""
-        stencil, present = self.stencil, np.ones((1, 1, *image))
+        return np.outer(self._present(0, image), self._present(1, image))
+
+    def _present(self, axis: int, image: Shape) -> Floats:
+        """The same along one axis."""
+        s, first, stop = self.stencil, 0, image[axis]
         if self.count_padding:
-            ends = np.add(stencil.before, stencil.after) + image
-            present = np.zeros((1, 1, *stencil.extent(image)))
-            present[:, :, : ends[0], : ends[1]] = 1
-            stencil = Stencil(stencil.size, stencil.stride)
-        return np.asarray(reduce(add, stencil.taps(present, 0.0, np))[0, 0])
+            first, stop = -s.before[axis], stop + s.after[axis]
+        starts = np.arange(s.places(image)[axis]) * s.stride[axis] - s.before[axis]
+        taps = np.ceil((np.array([[first], [stop]]) - starts) / s.dilation[axis])
+        return np.asarray(np.diff(np.clip(taps, 0, s.size[axis]), axis=0)[0])
 
     def __call__(self, values: DeviceArray, *, xp: Any = np) -> DeviceArray:
         if self.largest:

@@ -9,6 +9,7 @@ from tqnn._budget import TooExpensiveError
 from tqnn._progress import progress
 from tqnn._types import Floats
 from tqnn.neural._quantized import QuantizedModel
+from tqnn.neural._weighted import Dense
 
 _MAX_COST = 1e11
 _MAX_MEMORY = 2**30
@@ -21,7 +22,7 @@ class Density:
 
     spin: float
     exact: bool
-    """False for a histogram of shots, where contraction was too dear."""
+    """False for a histogram of shots, where contraction is too dear or does not apply."""
     mean: float
     std: float
     values: Floats
@@ -36,34 +37,50 @@ class Narrowing:
 
 
 def narrowing(
-    q: QuantizedModel, x: Floats, spins: Sequence[float], seed: int, backend: str
+    q: QuantizedModel, x: Floats, spins: Sequence[float], seed: int, method: str, backend: str
 ) -> Narrowing:
     """The densities of the output that is largest on ``x`` in the classical model."""
-    outputs = q._source.model(x)
+    outputs = q._source.model(x).ravel()
     output = int(outputs.argmax())
     densities = []
     with progress("distributions", len(spins)) as advance:
         for spin in spins:
-            densities.append(_density(q.at_spin(spin), x, output, seed, backend))
+            trial = q.at_spin(spin)
+            exact = _contracted(trial, x, output, backend)
+            densities.append(exact or _sampled(trial, x, output, seed, method, backend))
             advance()
     return Narrowing(output, float(outputs[output]), tuple(densities))
 
 
-def _density(q: QuantizedModel, x: Floats, output: int, seed: int, backend: str) -> Density:
-    step = q._layers[-1].scale[output] / q.spin
+def _contracted(q: QuantizedModel, x: Floats, output: int, backend: str) -> Density | None:
+    if not q._source.model._is_chain:
+        return None
     try:
         exact = q.distribution(
             x, output, backend=backend, max_cost=_MAX_COST, max_memory=_MAX_MEMORY
         )
     except TooExpensiveError:
-        shots = q.sample(x[None], SHOTS, seed, backend=backend)[:, 0, output]
-        # Each bin holds the same number of the values that the output can take.
-        width = step * max(1, round(shots.std() / 4 / step))
-        edges = np.arange(shots.min() - step / 2, shots.max() + width, width)
-        density, _ = np.histogram(shots, edges, density=True)
-        middles = edges[1:] - width / 2
-        return Density(q.spin, False, float(shots.mean()), float(shots.std()), middles, density)
+        return None
     visible = np.flatnonzero(exact.probabilities > 1e-4 * exact.probabilities.max())
     span = slice(visible[0], visible[-1] + 1)
-    density = exact.probabilities[span] / step
+    density = exact.probabilities[span] / _step(q, output)
     return Density(q.spin, True, float(exact.mean), float(exact.std), exact.values[span], density)
+
+
+def _sampled(
+    q: QuantizedModel, x: Floats, output: int, seed: int, method: str, backend: str
+) -> Density:
+    shots = q.sample(x[None], SHOTS, seed, method=method, backend=backend)[:, 0, output]
+    step = shots.std() / 4 or 1.0
+    if method == "exact" and isinstance(q._source.model._nodes[-1].step, Dense):
+        step = _step(q, output)  # Each bin must hold equally many of the values that can occur.
+    width = step * max(1, round(shots.std() / 4 / step))
+    edges = np.arange(shots.min() - step / 2, shots.max() + width, width)
+    density, _ = np.histogram(shots, edges, density=True)
+    middles = edges[1:] - width / 2
+    return Density(q.spin, False, float(shots.mean()), float(shots.std()), middles, density)
+
+
+def _step(q: QuantizedModel, output: int) -> float:
+    """Between neighbouring values of an output of a dense layer."""
+    return float(q._layers[-1].scale[output] / q.spin)

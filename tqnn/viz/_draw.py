@@ -38,13 +38,16 @@ def draw(
     max_links = integer(max_links, "max_links", least=1)
     if ax is None:
         size = (6.5, 6.8) if isinstance(subject, TransitionMatrix) else (7.5, 5.5)
+        if isinstance(net_or_q, QuantizedModel) and not net_or_q._source.model._is_chain:
+            size = (min(max(7.5, 1.2 * len(net_or_q.network._layers)), 40), 5.5)
         ax = Picture(figsize=size, layout="constrained").subplots()
     if isinstance(net_or_q, QuantizedModel):
         ax.set_title(f"J = {spin_label(net_or_q.spin)}")
     if isinstance(subject, TransitionMatrix):
         draw_transitions(ax, subject)
     elif subject._layers:
-        draw_layers(ax, subject, max_links, float(subject.spins.max(initial=0.5)))
+        model = net_or_q._source.model if isinstance(net_or_q, QuantizedModel) else None
+        draw_layers(ax, subject, max_links, float(subject.spins.max(initial=0.5)), model)
     elif subject._image is not None:
         draw_honeycomb(ax, subject._image, max_links)
     else:

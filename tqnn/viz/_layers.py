@@ -4,19 +4,28 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
+from matplotlib.patches import FancyArrowPatch
 
 from tqnn._types import Floats, Ints
 from tqnn.networks._spin_network import SpinNetwork
+from tqnn.neural._graph_model import GraphModel
+from tqnn.viz._architecture import describe
+from tqnn.viz._architecture import sizes as written
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, spin_label
 
 MAX_LINKS = 120
 
 
-def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -> None:
-    """Draw on ``ax``, with the full line width standing for the spin ``widest``."""
+def draw_layers(
+    ax: Axes, network: SpinNetwork, max_links: int, widest: float, model: GraphModel | None = None
+) -> None:
+    """Draw on ``ax``, with the full line width standing for the spin ``widest``.
+
+    A ``model`` that is more than a dense chain names the layers, and shows its additions.
+    """
     sizes, depths, spins = network._layers, network._depths, network.spins
     places = np.column_stack([depths, np.concatenate([(np.arange(n) + 0.5) / n for n in sizes])])
-    gaps = depths[network._ends[:, 0]]
+    gaps = depths[network._ends[:, 1]] - 1
     chosen = [
         _strongest(np.flatnonzero(gaps == g), spins, max_links) for g in range(len(sizes) - 1)
     ]
@@ -27,7 +36,7 @@ def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -
         return np.asarray(full_width * (0.16 + 0.84 * spin / widest))
 
     lines = LineCollection(
-        list(places[network._ends[shown]]),
+        _bowed(places, network._ends[shown]),
         linewidths=width(spins[shown]).tolist(),
         colors=np.where(network._turned[shown], NEGATIVE, POSITIVE).tolist(),
         alpha=0.55,
@@ -40,13 +49,15 @@ def draw_layers(ax: Axes, network: SpinNetwork, max_links: int, widest: float) -
 
     _label_axes(ax, sizes, np.bincount(gaps, minlength=len(chosen)), max_links)
     keys = [Line2D([], [], color=POSITIVE, label="+"), Line2D([], [], color=NEGATIVE, label="$-$")]
+    if model and not model._is_chain:
+        keys += _name_steps(ax, model)
     for spin in np.unique(np.sort(spins[shown])[[0, -1]]) if len(shown) else ():
         label = f"j = {spin_label(spin)}"
         keys.append(Line2D([], [], color=INK, linewidth=float(width(spin)), label=label))
     ax.legend(
         handles=keys,
         loc="upper center",
-        ncols=4,
+        ncols=5,
         frameon=False,
         fontsize=8,
         columnspacing=1,
@@ -61,13 +72,57 @@ def _strongest(links: Ints, spins: Floats, count: int) -> Ints:
     return shuffled[np.argsort(spins[shuffled], kind="stable")[-count:]]
 
 
+def _bowed(places: Floats, ends: Ints) -> list[Floats]:
+    """A curve for each link. Parallel links fan out, and the last one drawn is straight."""
+    _, pairs, counts = np.unique(ends, axis=0, return_inverse=True, return_counts=True)
+    left, along = counts.tolist(), np.linspace(0, 1, 13)[:, None]
+    curves = []
+    for (tail, head), pair in zip(places[ends], pairs.ravel().tolist(), strict=True):
+        left[pair] -= 1
+        bow = (-1) ** left[pair] * ((left[pair] + 1) // 2) * min(0.05, 0.5 / counts[pair])
+        curves.append(tail + along * (head - tail) + along * (1 - along) * [0, bow])
+    return curves
+
+
+def _name_steps(ax: Axes, model: GraphModel) -> list[Line2D]:
+    """Say what each layer is and what follows it; give the key for additions, if there are any."""
+    columns, additions = describe(model)
+    names = ["\n".join([c.kind, written(c.shape), *c.then]) for c in columns]
+    ax.set_xticks(range(len(names)), names, fontsize=_font(ax, len(names), 5.4))
+    ax.set(
+        xlabel="layer, the shape of its output, and the steps that follow",
+        ylabel="channel or neuron",
+    )
+    for earlier, later in additions:
+        bend = f"bar,fraction={-0.07 / (later - earlier)}"
+        arrow = FancyArrowPatch(
+            (earlier, -0.01),
+            (later, -0.01),
+            arrowstyle="-|>",
+            mutation_scale=9,
+            connectionstyle=bend,
+            color=INK,
+            linewidth=0.9,
+            linestyle="--",
+        )
+        ax.add_patch(arrow)
+    ax.set_ylim(1.13, -0.2 if additions else -0.1)
+    return [Line2D([], [], color=INK, linewidth=0.9, linestyle="--", label="added")] * bool(
+        additions
+    )
+
+
+def _font(ax: Axes, columns: int, width: float) -> float:
+    """A deep network's labels shrink to the room that one layer has. ``width`` is theirs in ems."""
+    return min(8.0, 72 * ax.bbox.width / ax.figure.dpi / (columns - 0.5) / width)
+
+
 def _label_axes(ax: Axes, sizes: tuple[int, ...], links: Ints, max_links: int) -> None:
     kinds = ["inputs", *["hidden"] * (len(sizes) - 2), "outputs"]
     names = [
         f"{n} {kind.removesuffix('s' * (n == 1))}" for n, kind in zip(sizes, kinds, strict=True)
     ]
-    # A deep network's labels shrink to the room that one layer has, in points.
-    font = min(8.0, 72 * ax.bbox.width / ax.figure.dpi / (len(sizes) - 0.5) / 6.5)
+    font = _font(ax, len(sizes), 6.5)
     ax.set_xticks(range(len(sizes)), names, fontsize=1.1 * font)
     for gap, count in enumerate(links):
         text = f"{count:,} link{'s' * int(count != 1)}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from matplotlib import colormaps
 
-from tqnn.generalization._twins import Profile, Recovery
+from tqnn.generalization._profile import Profile, Recovery
 from tqnn.networks._topology import Topology
 from tqnn.neural._quantized import QuantizedModel
 from tqnn.semiclassical._narrowing import Narrowing
@@ -24,9 +24,13 @@ from tqnn.viz._style import (
 
 def networks(models: Sequence[QuantizedModel]) -> Picture:
     """The same network at several spins, on one scale of widths."""
-    figure, axes = panels(len(models), height=5.6)
+    source = models[0]._source.model
+    side_by_side = source._is_chain and len(source.weights) <= 4
+    figure, axes = (
+        panels(len(models), height=5.6) if side_by_side else panels(1, rows=len(models), height=3.9)
+    )
     for ax, q in zip(axes, models, strict=True):
-        draw_layers(ax, q.network, MAX_LINKS, max(model.spin for model in models))
+        draw_layers(ax, q.network, MAX_LINKS, max(model.spin for model in models), source)
         ax.set_title(f"J = {spin_label(q.spin)}")
     return figure
 
@@ -83,7 +87,8 @@ def weights(model: Profile, recovery: Recovery) -> Picture:
     layer, estimate = recovery.probed._calibrations[0], recovery.estimate
     true = layer.ratios[0]
     shown = np.argsort(true)[np.linspace(0, len(true) - 1, min(len(true), 64)).astype(int)]
-    found, bars = (layer.in_units(a)[0, shown] for a in (estimate.weights, estimate.weight_errors))
+    arrays = estimate.weights, estimate.weight_errors
+    found, bars = (layer.in_units(array[: len(layer.weights)])[0, shown] for array in arrays)
     measured.axline((0, 0), slope=1, color=FAINT)
     measured.errorbar(
         true[shown], found, 2 * bars, fmt="o", color=INK, markersize=2.5, linewidth=0.8
@@ -98,10 +103,10 @@ def weights(model: Profile, recovery: Recovery) -> Picture:
 def accuracy(twins: Sequence[Profile]) -> Picture:
     """Accuracy, agreement and spread against spin."""
     figure, (correct, agree, spread) = panels(3)
-    for model, colour in zip(twins, TWINS, strict=True):
+    for model, colour in zip(twins, TWINS, strict=False):
         sweep = model.sweep
         correct.plot(
-            sweep.spins, sweep.accuracy, "o-", color=colour, markersize=4, label=model.name
+            sweep.spins, sweep.accuracy, "o-", color=colour, markersize=4, label=_name(model)
         )
         correct.plot(sweep.spins, sweep.limit_accuracy, "--", color=colour)
         correct.axhline(model.test_accuracy, color=colour, linestyle=":", linewidth=1)
@@ -128,10 +133,10 @@ def topology(twins: Sequence[Profile]) -> Picture:
         "independent cycles, $b_1$": lambda t: t.betti[1],
         "ln(Hilbert-space dimension)": lambda t: t.log_dimension,
     }
-    for model, colour, marker in zip(twins, TWINS, "os", strict=True):
+    for model, colour, marker in zip(twins, TWINS, "os", strict=False):
         for ax, measure in zip(axes, measures.values(), strict=False):
             values = [measure(t) for t in model.topologies]
-            ax.plot(model.sweep.spins, values, marker + "-", color=colour, ms=4, label=model.name)
+            ax.plot(model.sweep.spins, values, marker + "-", color=colour, ms=4, label=_name(model))
         components, cycles = model.topologies[-1].persistence
         deaths = components[np.isfinite(components[:, 1]), 1]
         axes[4].plot(deaths, np.arange(1, len(deaths) + 1), drawstyle="steps-post", color=colour)
@@ -143,6 +148,11 @@ def topology(twins: Sequence[Profile]) -> Picture:
         ax.set_ylim(0, None)
     axes[0].legend(frameon=False, fontsize=9, loc="lower right")
     return figure
+
+
+def _name(model: Profile) -> str:
+    """A user's file name stays out of the pictures: matplotlib could take it for a formula."""
+    return "at finite spin" if model.epochs is None else model.name
 
 
 def comparison(twins: Sequence[Profile]) -> Picture:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tqnn._version import __version__
 from tqnn.generalization._comparison import Comparison
-from tqnn.generalization._twins import Analysis
+from tqnn.generalization._profile import Analysis
 from tqnn.io._atomic import check_writable, write_together
 
 _FILES = ("results.json", "index.html")

@@ -3,21 +3,25 @@
 from dataclasses import asdict
 from typing import Any
 
-from tqnn.generalization._twins import Analysis, Profile
+from tqnn.generalization._profile import Analysis, Profile
 from tqnn.networks._topology import Topology
 from tqnn.workflows._output import make_record
 
 
 def results(analysis: Analysis) -> dict[str, Any]:
     """What ``results.json`` holds."""
-    true, shuffled = analysis.twins
-    recovery = analysis.recovery
+    first, recovery = analysis.models[0], analysis.recovery
+    keys = ("given",) if analysis.inputs else ("true_labels", "shuffled_labels")
     findings = {
-        "layers": true.q.network._layers,
-        "models": {"true_labels": _model(true), "shuffled_labels": _model(shuffled)},
+        "layers": first.q.network._layers,
+        "architecture": analysis.architecture,
+        "method": analysis.method,
+        "inputs": analysis.inputs,
+        "classes": first.q._source.classes,
+        "models": dict(zip(keys, map(_model, analysis.models), strict=True)),
         "distribution": asdict(recovery.narrowing),
         "probing": {
-            "spins": true.sweep.spins,
+            "spins": first.sweep.spins,
             "weight_error": recovery.measured_error,
             "coverage_spin": recovery.probed.spin,
             "coverage": recovery.coverage,
@@ -29,13 +33,16 @@ def results(analysis: Analysis) -> dict[str, Any]:
 def _model(model: Profile) -> dict[str, Any]:
     components, cycles = model.topologies[-1].persistence
     return {
+        "name": model.name,
         "epochs": model.epochs,
         "train_accuracy": model.train_accuracy,
         "test_accuracy": model.test_accuracy,
         "gap": model.gap,
+        "limit_agreement": model.limit_agreement,
         "critical_spin": model.critical_spin,
         "critical_topology": model.critical_topology and _topology(model.critical_topology),
         "clipped": model.clipped,
+        "rows": dict(zip(("critical_spin", "sweep"), model.rows, strict=True)),
         "shots": model.shots,
         "spread_exponent": model.spread_exponent,
         "sweep": asdict(model.sweep),

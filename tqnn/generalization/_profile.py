@@ -1,17 +1,18 @@
-"""What is measured on a network and on its twin that learnt shuffled labels."""
+"""What the analysis measures on a network."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
 from tqnn._progress import progress
 from tqnn._types import Floats
-from tqnn.generalization._training import train_mlp
 from tqnn.io._dataset import Dataset
 from tqnn.networks._topology import Topology
-from tqnn.neural._quantized import QuantizedModel, quantize
-from tqnn.semiclassical._critical import critical_spin
+from tqnn.neural._feedforward import decide
+from tqnn.neural._quantized import QuantizedModel
+from tqnn.neural._source import Imported
+from tqnn.semiclassical._critical import search_spin
 from tqnn.semiclassical._narrowing import Narrowing, narrowing
 from tqnn.semiclassical._probing import WeightEstimate, measure_weights
 from tqnn.semiclassical._sweep import SPINS, Sweep, spin_sweep, weight_error
@@ -24,19 +25,33 @@ _SWEEP_TRIALS = 4096
 ASYMPTOTIC_SPIN = 64
 
 
+@dataclass(frozen=True)
+class Shots:
+    """How shots are drawn."""
+
+    seed: int
+    method: str
+    backend: str
+
+
 @dataclass(frozen=True, eq=False)
 class Profile:
     """One trained model, classically and at every spin of the sweep."""
 
     name: str
     q: QuantizedModel
-    epochs: int
+    epochs: int | None
+    """None for a model that the user trained."""
     train_accuracy: float
     test_accuracy: float
+    limit_agreement: float
+    """Of ``classical_limit()`` at the last spin of the sweep, on the whole test set."""
     critical_spin: float
     critical_topology: Topology | None
     """None if the critical spin is infinite."""
     clipped: list[float]
+    rows: tuple[int, int]
+    """How many training rows the critical spin used, and how many test rows the sweep."""
     shots: int
     sweep: Sweep
     topologies: tuple[Topology, ...]
@@ -75,57 +90,88 @@ class Recovery:
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """Everything that a report says: the true-label model first, and then its twin."""
+    """Everything that a report says: on the user's model, or on a network and then its twin."""
 
     data: str
     train_rows: int
     test_rows: int
     image_shape: tuple[int, ...] | None
     seed: int
+    method: str
     backend: str
-    twins: tuple[Profile, Profile]
+    models: tuple[Profile, ...]
     recovery: Recovery
+    inputs: str | None = None
+    """In words, the form in which a user's model was given the data."""
 
     @property
     def architecture(self) -> str:
-        return self.twins[0].q._source.model._architecture
+        return self.models[0].q._source.model._architecture
+
+
+def accuracy(source: Imported, data: Dataset) -> float:
+    return float(
+        np.mean(np.asarray(source.classes)[decide(source.model._outputs(data.X))] == data.y)
+    )
 
 
 def profile(
-    name: str, train: Dataset, test: Dataset, hidden: tuple[int, ...], seed: int, backend: str
+    name: str,
+    q: QuantizedModel,
+    train: Dataset,
+    test: Dataset,
+    how: Shots,
+    *,
+    epochs: int | None = None,
+    most_rows: tuple[int | None, int | None] = (None, None),
 ) -> Profile:
-    """Train and measure a model. Only the sweep, the clipping and one accuracy see ``test``."""
-    model, epochs = train_mlp(train.X, train.y, hidden, seed)
-    q, shots = quantize(model, train.X), max(2, math.ceil(_SWEEP_TRIALS / len(test.X)))
-    critical = critical_spin(model, train.X, seed, backend=backend)
-    sweep = spin_sweep(q, test.X, test.y, shots=shots, seed=seed, backend=backend)
+    """Measure a classifier that was calibrated on ``train``. The critical spin never sees ``test``.
+
+    Shots are drawn on random samples of the two sets, if they have more than ``most_rows``.
+    """
+    random, source = np.random.default_rng(how.seed), q._source
+    searched, swept = (
+        data.take(random.permutation(len(data.y))[:most]) if most and most < len(data.y) else data
+        for data, most in zip((train, test), most_rows, strict=True)
+    )
+    shots = max(2, math.ceil(_SWEEP_TRIALS / len(swept.X)))
+    critical = search_spin(q, searched.X, how.seed, how.method, how.backend)
+    decided = decide(source.model._outputs(test.X))
+    limit = q.at_spin(SPINS[-1]).classical_limit()(test.X).reshape(len(decided), -1)
+    topologies = []
+    with progress("topology", len(SPINS)) as advance:
+        for spin in SPINS:
+            topologies.append(q.at_spin(spin).topology())
+            advance()
     return Profile(
         name=name,
         q=q,
         epochs=epochs,
-        train_accuracy=float(model.score(train.X, train.y)),
-        test_accuracy=float(model.score(test.X, test.y)),
+        train_accuracy=accuracy(source, train),
+        test_accuracy=float(np.mean(np.asarray(source.classes)[decided] == test.y)),
+        limit_agreement=float(np.mean(decide(limit) == decided)),
         critical_spin=critical,
         critical_topology=q.at_spin(critical).topology() if critical < math.inf else None,
         clipped=q.clipped(test.X),
+        rows=(len(searched.y), len(swept.y)),
         shots=shots,
-        sweep=sweep,
-        topologies=tuple(q.at_spin(spin).topology() for spin in SPINS),
+        sweep=spin_sweep(q, swept.X, swept.y, shots=shots, **asdict(how)),
+        topologies=tuple(topologies),
     )
 
 
-def recover(q: QuantizedModel, x: Floats, seed: int, backend: str) -> Recovery:
+def recover(q: QuantizedModel, x: Floats, how: Shots) -> Recovery:
     """Follow the largest output on ``x``, and probe the first layer at every spin."""
-    shots = max(2, _PROBE_READINGS // (2 * len(x)) + 1)
+    shots = max(2, _PROBE_READINGS // (2 * len(q._calibrations[0].low)) + 1)
     estimates = {}
     with progress("probing", len(SPINS)) as advance:
         for spin in SPINS:
             estimates[spin] = measure_weights(
-                q.at_spin(spin), shots=shots, seed=seed, backend=backend
+                q.at_spin(spin), shots=shots, seed=how.seed, backend=how.backend
             )
             advance()
     return Recovery(
-        narrowing=narrowing(q, x, _DENSITY_SPINS, seed, backend),
+        narrowing=narrowing(q, x, _DENSITY_SPINS, **asdict(how)),
         measured_error=np.array([weight_error(q, [e.weights]) for e in estimates.values()]),
         probed=q.at_spin(_PROBED_SPIN),
         estimate=estimates[_PROBED_SPIN],

@@ -1,0 +1,122 @@
+"""The fields of a saved classical model, and of a quantized one."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from tqnn.io._fields import Fields, Tree, write_labels
+from tqnn.neural import _steps as steps
+from tqnn.neural._calibration import blocks, by_layer, ranges
+from tqnn.neural._feedforward import FeedForward, simplest
+from tqnn.neural._graph_model import GraphModel, Node
+from tqnn.neural._layer import check_spin
+from tqnn.neural._quantized import QuantizedModel
+from tqnn.neural._source import Imported
+from tqnn.neural._stencil import Stencil
+from tqnn.neural._weighted import Convolution, Dense
+
+_WEIGHTED = "weights", "biases", "activation"
+# Each kind of step as a file names it, its class, and its fields, which are the class's too.
+_STEPS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "dense": (Dense, (*_WEIGHTED, "origin")),
+    "convolution": (Convolution, (*_WEIGHTED, "stencil", "groups")),
+    "activation": (steps.Activation, ("name",)),
+    "affine": (steps.Affine, ("centre", "scale", "shift")),
+    "sum": (steps.Sum, ()),
+    "pool": (steps.Pool, ("largest", "stencil", "count_padding")),
+    "adaptive_pool": (steps.AdaptivePool, ("largest", "size")),
+    "pad": (steps.Pad, ("before", "after", "mode")),
+    "reshape": (steps.Reshape, ("size",)),
+    "transpose": (steps.Transpose, ("axes",)),
+    "softmax": (steps.Softmax, ("log",)),
+}
+_TINY = math.ulp(0.0)
+
+
+def write_graph_model(model: GraphModel) -> Tree:
+    kinds = {cls: (kind, names) for kind, (cls, names) in _STEPS.items()}
+    written = []
+    for step, sources in model._nodes:
+        kind, names = kinds[type(step)]
+        values = {name: getattr(step, name) for name in names}
+        values |= {"stencil": asdict(values["stencil"])} if "stencil" in values else {}
+        written.append({"kind": kind, "sources": sources, **values})
+    return {"input_shape": model.input_shape, "steps": written}
+
+
+def read_graph_model(fields: Fields) -> GraphModel:
+    nodes = []
+    for entry in fields.groups("steps"):
+        cls, names = _STEPS[entry.text("kind", _STEPS)]
+        step = cls(**{name: _read_field(entry, name) for name in names})
+        nodes.append(Node(step, entry.integers("sources")))
+    read = {source for node in nodes for source in node.sources}
+    fields.require(read == set(range(len(nodes))), "steps", "each be read by a later one")
+    return GraphModel(fields.integers("input_shape", least=1), tuple(nodes))
+
+
+def _read_field(fields: Fields, name: str) -> Any:
+    if name in ("activation", "name", "mode"):
+        return fields.text(name)
+    if name in ("largest", "count_padding", "log", "ceil"):
+        return fields.flag(name)
+    if name in ("size", "stride", "dilation", "before", "after", "axes"):
+        return fields.integers(name, most=2**31)
+    if name == "groups":
+        return fields.integer(name, least=1)
+    if name == "stencil":
+        parts = "size", "stride", "dilation", "before", "after", "ceil"
+        return Stencil(*(_read_field(fields.group(name), part) for part in parts))
+    return fields.array(name, np.float64, None) if name != "origin" or fields.has(name) else None
+
+
+def write_feed_forward(model: FeedForward) -> Tree:
+    return write_graph_model(model._graph)
+
+
+def read_feed_forward(fields: Fields) -> FeedForward | GraphModel:
+    model = read_graph_model(fields)
+    plain = model._is_chain and all(
+        getattr(layer, "origin", None) is None for layer in model._layers
+    )
+    fields.require(plain, "steps", "be a chain of dense layers without origins")
+    return simplest(model)
+
+
+def write_quantized(q: QuantizedModel) -> Tree:
+    model, classes = q._source.model, q._source.classes
+    calibration = []
+    for layer, parts in zip(model._layers, by_layer(model, q._calibrations), strict=True):
+        (low, half_range), scale = ranges(layer, parts), np.concatenate([p.scale for p in parts])
+        calibration.append({"low": low, "half_range": half_range, "scale": scale})
+    return {
+        "spin": q.spin,
+        "classes": None if classes is None else write_labels(np.asarray(classes)),
+        "model": write_graph_model(model),
+        "calibration": calibration,
+    }
+
+
+def read_quantized(fields: Fields) -> QuantizedModel:
+    model, entries = read_graph_model(fields.group("model")), fields.groups("calibration")
+    fields.require(
+        len(entries) == len(model._layers), "calibration", "have an entry for each layer"
+    )
+    calibrations = []
+    for layer, entry in zip(model._layers, entries, strict=True):
+        sources = (layer.weights.shape[1] * getattr(layer, "groups", 1),)
+        low = entry.array("low", np.float64, sources)
+        half_range = entry.array("half_range", np.float64, sources, least=_TINY)
+        scale = entry.array("scale", np.float64, layer.biases.shape, least=_TINY)
+        for block in blocks(layer, low, half_range, scale):
+            with np.errstate(over="ignore"):
+                entry.require(np.abs(block.ratios).max() < 2, "scale", "bound the weights")
+            calibrations.append(block)
+    classes = (
+        fields.labels("classes", max(model._output_count, 2)) if fields.has("classes") else None
+    )
+    return QuantizedModel(
+        Imported(model, classes), tuple(calibrations), check_spin(fields.number("spin"))
+    )

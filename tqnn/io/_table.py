@@ -1,0 +1,199 @@
+"""Delimited text as a data set: which column is the label, the index, a number or a category."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn._types import Floats
+from tqnn.io._cells import column_name
+from tqnn.io._columns import Column, as_labels, as_numbers, check_categories
+from tqnn.io._dataset import Dataset, Label, Notes, Parts, listed, quoted
+from tqnn.io._grid import Grid
+from tqnn.io._numbers import Spelling, guess_spelling
+from tqnn.io._sheet import LABEL_NAMES, Sheet, open_sheet
+
+_MOST_CATEGORIES = 1000
+_FEWEST_IDENTIFIERS, _FEWEST_COUNTED = 20, 5
+_UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?")
+_INDEX = re.compile(r"#|index|idx|n[or]\.?|obs|sample|row[ _.]?(names?|number)?|(.*[ _.])?id", re.I)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of :func:`tqnn.read_dataset`."""
+
+    label: Label = None
+    header: bool | None = None
+    index: bool | None = None
+    decimal: str | None = None
+    categorical: Sequence[str | int] = ()
+
+
+def read_tables(paths: Mapping[str | None, Path], options: Options, notes: Notes) -> Parts:
+    """The files are typed together, so that all get the same features."""
+    sheets = [open_sheet(path, options.header, notes) for path in paths.values()]
+    first = sheets[0]
+    label = _label_column(first, options.label, notes)
+    declared = {_find(first, column, "categorical") for column in options.categorical}
+    spelling = _spelling(sheets, options.decimal, notes)
+    table = Grid(sheets, label, declared, spelling, notes)
+    y = None
+    if label is not None:
+        y = as_labels(table.column(label, table.labelled), spelling, label in declared, notes)
+        _note_odd_labels(first, y[: table.sizes[0]], options.label, notes)
+    X, names = table.assemble(_features(table, label, declared, options.index, notes))
+    parts: Parts = {}
+    for key, stop, size in zip(paths, np.cumsum(table.sizes), table.sizes, strict=True):
+        rows = slice(stop - size, stop)
+        parts[key] = Dataset(
+            X[rows], y[rows] if y is not None and stop <= len(y) else None, None, names
+        )
+    return parts
+
+
+def _features(
+    table: Grid, label: int | None, declared: set[int], index: bool | None, notes: Notes
+) -> dict[int, Column | Floats | None]:
+    sheet, encoded = table.first, []
+    features: dict[int, Column | Floats | None] = {}
+    for place in range(sheet.width):
+        if place == label:
+            continue
+        name = sheet.names[place] if sheet.names else None
+        column = table.column(place) if place in table.codes else None
+        if column and column.texts == [""] and not name:
+            notes.append(f"dropped the empty column {place}")
+            continue
+        leading = not features and place not in declared and (label is None or place < label)
+        if leading and (index or (index is None and _is_index(table, place, name, column))):
+            notes.append(f"dropped column {column_name(sheet, place)} as an index (see index=)")
+            # A table that was saved twice has a second index behind the unnamed one.
+            index = None if name is not None and _UNNAMED.fullmatch(name) else False
+            continue
+        if leading and index is None and _counts_rows(table, place, _FEWEST_IDENTIFIERS):
+            notes.append(f"kept column {column_name(sheet, place)}, a row count (see index=)")
+        features[place] = column and _feature(column, place in declared, table.spelling, notes)
+        if column and features[place] is None:
+            del features[place]
+        elif isinstance(features[place], Column) and column:
+            encoded.append(f"{column.name} ({len(column.texts)})")
+    if encoded:
+        notes.append(f"made one-hot features of the categories in columns {', '.join(encoded)}")
+    if not features:
+        raise ValueError(
+            f"{sheet.path} has no column of features: separate the cells with commas, semicolons, "
+            "tabs or spaces, and see label= and index="
+        )
+    return features
+
+
+def _feature(
+    column: Column, declared: bool, spelling: Spelling, notes: Notes
+) -> Column | Floats | None:
+    """Categories, numbers, or None for a column that is dropped."""
+    if not declared and (numbers := as_numbers(column, spelling)) is not None:
+        return numbers
+    check_categories(column, declared, notes)
+    if declared:
+        return column
+    if {text.lower() for text in column.texts} <= {"true", "false"}:
+        notes.append(f"read true and false in column {column.name} as 1 and 0")
+        return np.array([text.lower() == "true" for text in column.texts], float)[column.codes]
+    if len(column.texts) == len(column.codes) >= _FEWEST_IDENTIFIERS:
+        notes.append(f"dropped column {column.name}, whose texts all differ (see categorical=)")
+        return None
+    if len(column.texts) > _MOST_CATEGORIES:
+        fault = (
+            f"is one of {len(column.texts):,} different texts, and {_MOST_CATEGORIES:,} categories "
+            "are the most: delete the column, or name it in categorical="
+        )
+        raise column.error(0, column.texts[column.codes[0]], fault)
+    return column
+
+
+def _is_index(table: Grid, place: int, name: str | None, column: Column | None) -> bool:
+    if name is None:
+        return _counts_rows(table, place, _FEWEST_COUNTED) and table.first.width > 2
+    unnamed = _UNNAMED.fullmatch(name)
+    if not (unnamed or _INDEX.fullmatch(name) or name.endswith(("Id", "ID"))):
+        return False
+    values = (column.codes if column else table.values(place))[: table.sizes[0]]
+    # The index of frames that pandas has joined repeats itself.
+    distinct = len(np.unique(values)) == len(values)
+    return bool((distinct or (unnamed and not column)) and (values % 1 == 0).all())
+
+
+def _counts_rows(table: Grid, place: int, fewest: int) -> bool:
+    values = table.values(place)[: table.sizes[0]]
+    rising = place not in table.codes and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return bool(rising) and len(values) >= fewest
+
+
+def _find(sheet: Sheet, column: str | int, keyword: str) -> int:
+    """A column by its name or else by its position, which the command line gives as text."""
+    names = sheet.names or []
+    if isinstance(column, str):
+        found = [j for j, name in enumerate(names) if name == column.strip()]
+        found = found or [j for j, name in enumerate(names) if name.lower() == column.lower()]
+        if len(found) == 1:
+            return found[0]
+        if found or not re.fullmatch(r"-?[0-9]+", column):
+            known = f"its columns are {listed(names, 12)}" if names else "it has no header"
+            raise ValueError(
+                f"{sheet.path} has {len(found) or 'no'} columns called {quoted(column)} for "
+                f"{keyword}=: {known}. A position, counted from 0, works too"
+            )
+    if not -sheet.width <= int(column) < sheet.width:
+        raise ValueError(f"{keyword} is {column}, but {sheet.path} has {sheet.width} columns")
+    return int(column) % sheet.width
+
+
+def _label_column(sheet: Sheet, label: Label, notes: Notes) -> int | None:
+    if label is not None:
+        return None if label is False else _find(sheet, label, "label")
+    names, last = sheet.names or [""], sheet.width - 1
+    if LABEL_NAMES.fullmatch(names[-1]):
+        return last
+    if len(called := [j for j, name in enumerate(names) if name.lower() == "label"]) == 1:
+        notes.append(f"took the label from column {names[called[0]]!r}, not the last (see label=)")
+        return called[0]
+    if others := [name for name in names if LABEL_NAMES.fullmatch(name) and name.lower() != "y"]:
+        notes.append(f"took the label from the last column, not from {others[0]!r} (see label=)")
+    return last
+
+
+def _note_odd_labels(sheet: Sheet, y: NDArray[Any], label: Label, notes: Notes) -> None:
+    classes, counts = np.unique(y, return_counts=True)
+    if label is None and len(classes) == 1 and len(y) >= _FEWEST_IDENTIFIERS:
+        notes.append(f"every label is {quoted(y[0].item())} (see label=)")
+    if y.dtype.kind != "U" or len(classes) < 3 or np.sum(counts == 1) != 1:
+        return
+    lone = str(classes[counts == 1][0])
+    if sheet.guessed and y[0] == lone:
+        notes.append(f"read the first row as data, though only it has {quoted(lone)} (see header=)")
+    if y[-1] == lone and np.char.startswith(classes, lone).sum() > 1:
+        notes.append(f"only the last row has the label {quoted(lone)}: the file may be truncated")
+
+
+def _spelling(sheets: list[Sheet], decimal: str | None, notes: Notes) -> Spelling:
+    if decimal:
+        return Spelling(decimal, True)
+    cells = {cell for sheet in sheets for row in sheet.sample for cell in row.cells}
+    for sheet in sheets:
+        if sheet.delimiter != ",":  # The first fraction may come late.
+            lines = (line for line in sheet.lines[sheet.sample[0].line :] if "," in line)
+            cells |= {c.strip(' "') for x in islice(lines, 200) for c in x.split(sheet.delimiter)}
+    spelling, comma = guess_spelling(cells), Spelling(",", False)
+    numbers = [cell for cell in cells if Spelling(".", True).read(cell) is not None]
+    unsure = [cell for cell in numbers if "," in cell and comma.read(cell) is not None]
+    pointless = spelling.decimal == "." and not any("." in cell for cell in numbers)
+    if unsure and pointless and sheets[0].delimiter == ";":
+        notes.append(f"took the comma in {min(unsure)!r} for a decimal mark (see decimal=)")
+        return comma
+    return spelling
