@@ -8,10 +8,12 @@ entered from two threads or after a fork, and users hand us both kinds of execut
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 _Kernel = TypeVar("_Kernel", bound=Callable[..., Any])
 _Task = TypeVar("_Task")
@@ -36,6 +38,16 @@ def thread_map(
     if threads == 1 or len(tasks) <= 1:
         return map(function, tasks)
     return _pool(threads).map(function, tasks)
+
+
+def one_blas_thread(active: bool) -> AbstractContextManager[Any]:
+    """For tasks that multiply small matrices, where the threads of BLAS would fight with ours."""
+    return _controller().limit(limits=1, user_api="blas") if active else nullcontext()
+
+
+@cache
+def _controller() -> Any:
+    return ThreadpoolController()
 
 
 @cache

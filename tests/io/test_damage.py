@@ -76,7 +76,7 @@ def test_arrays_that_are_changed(path, source):
         if name != "classes.npy":
             changes += [np.zeros(array.shape, np.int8)]
         if array.size and array.dtype.kind in "fc":
-            changes += [np.full_like(array, np.nan), array[1:]]
+            changes += [np.full_like(array, np.nan), np.atleast_1d(array)[1:]]
         for new in changes:
             assert outcome(edited(source, path, {name: new})) is None, name
 

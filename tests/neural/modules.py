@@ -8,6 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+torch.set_num_threads(1)  # On tensors this small, a second thread only waits.
+
 
 class Custom(nn.Module):
     """A ``forward`` of one's own, from a function of the module and its input."""

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from tqnn._checks import feature_array
-from tqnn._compiled import thread_count, thread_map
+from tqnn._compiled import one_blas_thread, thread_count, thread_map
 from tqnn._progress import progress
 from tqnn._types import DeviceArray, Floats
 from tqnn.neural._stencil import Shape
@@ -126,6 +124,10 @@ class GraphModel:
         )
 
     @property
+    def _convolves(self) -> bool:
+        return any(isinstance(layer, Convolution) for layer in self._layers)
+
+    @property
     def _is_chain(self) -> bool:
         """Whether it is dense layers alone, one after another, and the last is linear."""
         return self._layers[-1].activation == "identity" and all(
@@ -164,14 +166,12 @@ class GraphModel:
         self, function: Callable[[Floats], _Result], rows: Floats, label: str
     ) -> Iterator[_Result]:
         """``function`` of each batch of ``rows``, so that memory does not grow with them."""
-        images = any(isinstance(layer, Convolution) for layer in self._layers)
-        widest = max(map(math.prod, self._shapes))
+        images, widest = self._convolves, max(map(math.prod, self._shapes))
         size = max(1, (_IMAGE_BATCH if images else _DENSE_BATCH) // widest)
         batches = [rows[first : first + size] for first in range(0, len(rows) or 1, size)]
         # A convolution's products are too small for the threads of BLAS, so batches get them.
         threads = min(thread_count(), len(batches)) if images else 1
-        limit = threadpool_limits(1, "blas") if threads > 1 else nullcontext()
-        with limit, progress(label, len(batches)) as advance:
+        with one_blas_thread(threads > 1), progress(label, len(batches)) as advance:
             # A few at a time, or results that wait to be taken would pile up.
             for first in range(0, len(batches), 16 * threads):
                 for result in thread_map(function, batches[first : first + 16 * threads], threads):

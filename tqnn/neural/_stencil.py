@@ -1,8 +1,11 @@
 """The window that a convolution or a pooling slides over images (rows, channels, height, width)."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from tqnn._types import DeviceArray
 
@@ -10,6 +13,8 @@ Shape: TypeAlias = tuple[int, ...]
 """Of one row, or of the two axes of an image."""
 
 _LONGEST_SIDE = 2**24
+# Patches of this many numbers stay in the cache between being gathered and being multiplied.
+_CACHED = 2**18
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,19 @@ class Stencil:
         """(rows, channels x taps, places), with 0 for the padding."""
         stacked = xp.stack(self.taps(images, 0.0, xp), axis=2)
         return stacked.reshape(len(images), stacked.shape[1] * stacked.shape[2], -1)
+
+    def correlate(self, kernels: DeviceArray, images: DeviceArray, xp: Any) -> DeviceArray:
+        """Images from ``kernels`` (groups, channels out of each, channels into each x taps)."""
+        (groups, neurons, width), places = kernels.shape, self.places(images.shape[2:])
+        count = math.prod(places)
+        sums = xp.zeros((len(images), groups, neurons, count))
+        step = max(4, _CACHED // (groups * width * count)) if xp is np else len(images)
+        for first in range(0, len(images), step):
+            patches = self.patches(images[first : first + step], xp)
+            xp.matmul(
+                kernels, patches.reshape(-1, groups, width, count), out=sums[first : first + step]
+            )
+        return sums.reshape(len(images), groups * neurons, *places)
 
 
 def check_image(shape: Shape) -> Shape:

@@ -32,7 +32,7 @@ class Activation:
 
 @dataclass(frozen=True, eq=False)
 class Affine:
-    """``(x - centre) * scale + shift``, with arrays that broadcast to one row."""
+    """``(x - centre) * scale + shift``, with arrays of one shape that broadcasts to a row."""
 
     centre: Floats
     scale: Floats
@@ -43,12 +43,13 @@ class Affine:
         return cls(*(np.array(a, np.float64) for a in np.broadcast_arrays(centre, scale, shift)))
 
     def shape(self, source: Shape) -> Shape:
-        for array in (self.centre, self.scale, self.shift):
-            sizes = zip(array.shape[::-1], source[::-1], strict=False)
-            if array.ndim > len(source) or any(mine not in (1, its) for mine, its in sizes):
-                raise ValueError(f"its constants have shape {array.shape}, and its input {source}")
-            if not np.isfinite(array).all():
-                raise ValueError("its constants hold NaN or infinity, or it divides by zero")
+        arrays = self.centre, self.scale, self.shift
+        shape, *others = {array.shape for array in arrays}
+        sizes = zip(shape[::-1], source[::-1], strict=False)
+        if others or len(shape) > len(source) or any(mine not in (1, its) for mine, its in sizes):
+            raise ValueError(f"its constants have shape {shape}, and its input {source}")
+        if not np.isfinite(arrays).all():
+            raise ValueError("its constants hold NaN or infinity, or it divides by zero")
         return source
 
     def __call__(self, values: DeviceArray, *, xp: Any = np) -> DeviceArray:

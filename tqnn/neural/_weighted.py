@@ -10,9 +10,6 @@ from tqnn._types import Floats
 from tqnn.neural._activations import activate, check_activation
 from tqnn.neural._stencil import Shape, Stencil, check_image
 
-# Patches of this many numbers stay in the cache between being gathered and being multiplied.
-_CACHED = 2**16
-
 
 @dataclass(frozen=True, eq=False)
 class Weighted:
@@ -79,14 +76,7 @@ class Convolution(Weighted):
         return neurons, *places
 
     def __call__(self, values: Floats, *, xp: Any = np) -> Floats:
-        places, width = self.stencil.places(values.shape[2:]), self.weights[0].size
-        kernels, count = self.weights.reshape(self.groups, -1, width), math.prod(places)
-        z = np.empty((len(values), *kernels.shape[:2], count))
-        step = max(4, _CACHED // (self.groups * width * count))
-        for first in range(0, len(values), step):
-            part = z[first : first + step]
-            patches = self.stencil.patches(values[first : first + step], np)
-            np.matmul(kernels, patches.reshape(len(part), self.groups, width, count), out=part)
-            part += self.biases.reshape(self.groups, -1, 1)
-        images = z.reshape(len(values), len(self.weights), *places)
-        return np.asarray(activate(self.activation, images))
+        kernels = self.weights.reshape(self.groups, -1, self.weights[0].size)
+        z = self.stencil.correlate(kernels, values, np)
+        z += self.biases[:, None, None]
+        return np.asarray(activate(self.activation, z))

@@ -55,7 +55,7 @@ class Form:
                     f"{name} has {len(values)} numbers, for {count} channels or columns"
                 )
             apply(X, values, out=X)
-        return np.moveaxis(X, -1, 1) if self.channels_first else X
+        return np.asarray(np.moveaxis(X, -1, 1) if self.channels_first else X)
 
     def applied(self, data: Dataset) -> Dataset:
         X = self.inputs(data)
