@@ -51,6 +51,8 @@ def test_splits_in_an_archive_and_in_a_folder(tmp_path):
         assert np.array_equal(read(path)[0].X.ravel(), IMAGES.ravel())
         data, warning = read(path, "test")
         assert (data.y.tolist(), warning) == ([1, 5], "")
+    np.savez(tmp_path / "b.npz", X=IMAGES[:3], y=LABELS[:3], X_test=IMAGES[3:], y_test=LABELS[3:])
+    assert read(tmp_path / "b.npz")[0].y.tolist() == LABELS.tolist()
     assert read(folder / "x_train.npy")[0].y.tolist() == [3, 1, 4]
 
 

@@ -71,6 +71,8 @@ def read_arrays(path: Path, arrays: Arrays, split: str | None, label: Label, not
     groups: dict[str | None, list[str]] = {}
     for name in unused:
         groups.setdefault(split_of(name) if len(unused) > 1 else None, []).append(name)
+    if "test" in groups and any(map(role_of, groups.get(None, ()))):
+        groups.setdefault("train", groups[None])  # X and y, beside X_test and y_test.
     keys: list[str | None] = [key for key in ("train", "test") if key in groups] or [None]
     if keys == [None]:
         groups[None] = list(unused)

@@ -12,7 +12,7 @@ from tqnn.io._names import SPLITS, is_clutter, role_of, split_of, stem_of, wante
 from tqnn.io._pictures import holds_pictures, is_picture, read_pictures
 from tqnn.io._table import Options, read_tables
 
-_ARRAY = re.compile(r".*(\.np[yz]|[-_.]idx\d?|ubyte)(\.gz)?", re.IGNORECASE)
+_ARRAY = re.compile(r".*(\.np[yz]|[-_.]idx\d?|ubyte|images|labels)(\.gz)?", re.IGNORECASE)
 _TABLE = re.compile(r".*\.(csv|tsv|tab|data?|txt|train|test)(\.gz)?", re.IGNORECASE)
 _PROSE = re.compile(r"(readme|licen[cs]e|notes?)\b.*", re.IGNORECASE)
 
@@ -26,7 +26,7 @@ def read_file(path: Path, split: str | None, options: Options, notes: Notes) -> 
     if len(arrays) == 1 and role_of(path.name) == "X" and options.label is None:
         beside = [other for other in _files(path.parent, _ARRAY) if role_of(other.name) == "y"]
         if partners := [other for other in beside if stem_of(other.name) == stem_of(path.name)]:
-            arrays = file_arrays([path, partners[0]])
+            arrays = file_arrays([path, *partners])
     return read_arrays(path, arrays, split, options.label, notes)
 
 
