@@ -64,7 +64,9 @@ class SpinLayer:
 
     def up_chances(self, values: DeviceArray, xp: Any = np) -> DeviceArray:
         """(1 + u) / 2 for each source, along the last axis; exactly 0 and 1 at a range's ends."""
-        return xp.clip((values - self.low) / (2 * self.half_range), 0.0, 1.0)
+        chances = values - self.low
+        chances /= 2 * self.half_range
+        return xp.clip(chances, 0.0, 1.0, out=chances)
 
     def read(self, counts: DeviceArray, xp: Any = np) -> DeviceArray:
         """The activated value of each neuron, along the last axis, given its count."""

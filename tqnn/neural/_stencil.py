@@ -2,19 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tqnn._types import DeviceArray
+from tqnn._compiled import compiled
+from tqnn._types import DeviceArray, Floats
 
 Shape: TypeAlias = tuple[int, ...]
 """Of one row, or of the two axes of an image."""
 
 _LONGEST_SIDE = 2**24
 # Patches of this many numbers stay in the cache between being gathered and being multiplied.
-_CACHED = 2**18
+_CACHED = 2**17
 
 
 @dataclass(frozen=True)
@@ -90,21 +92,48 @@ class Stencil:
 
     def patches(self, images: DeviceArray, xp: Any) -> DeviceArray:
         """(rows, channels x taps, places), with 0 for the padding."""
-        stacked = xp.stack(self.taps(images, 0.0, xp), axis=2)
-        return stacked.reshape(len(images), stacked.shape[1] * stacked.shape[2], -1)
+        if xp is not np:
+            stacked = xp.stack(self.taps(images, 0.0, xp), axis=2)
+            return stacked.reshape(len(images), stacked.shape[1] * stacked.shape[2], -1)
+        padded = np.ascontiguousarray(self.padded(images, 0.0, np))
+        offsets = _offsets(self, images.shape[2:])
+        patches = _gather(padded.reshape(-1, math.prod(padded.shape[2:])), *offsets)
+        return patches.reshape(len(images), -1, patches.shape[2])
 
     def correlate(self, kernels: DeviceArray, images: DeviceArray, xp: Any) -> DeviceArray:
         """Images from ``kernels`` (groups, channels out of each, channels into each x taps)."""
         (groups, neurons, width), places = kernels.shape, self.places(images.shape[2:])
         count = math.prod(places)
         sums = xp.zeros((len(images), groups, neurons, count))
-        step = max(4, _CACHED // (groups * width * count)) if xp is np else len(images)
+        step = max(1, _CACHED // (groups * width * count)) if xp is np else len(images)
         for first in range(0, len(images), step):
             patches = self.patches(images[first : first + step], xp)
             xp.matmul(
                 kernels, patches.reshape(-1, groups, width, count), out=sums[first : first + step]
             )
         return sums.reshape(len(images), groups * neurons, *places)
+
+
+@lru_cache(maxsize=64)
+def _offsets(stencil: Stencil, image: Shape) -> tuple[Any, ...]:
+    """In a padded plane: where each tap lies in the first window, and where each window starts."""
+    width, grids = stencil.extent(image)[1], (stencil.size, stencil.places(image))
+    # Unsigned, so that the kernel need not test for an index from the end.
+    return tuple(
+        (np.indices(grid).reshape(2, -1).T @ (steps[0] * width, steps[1])).astype(np.uint64)
+        for grid, steps in zip(grids, (stencil.dilation, stencil.stride), strict=True)
+    )
+
+
+@compiled
+def _gather(planes: Floats, taps: Any, starts: Any) -> Floats:
+    patches = np.empty((len(planes), len(taps), len(starts)))
+    for plane in range(len(planes)):
+        for tap in range(len(taps)):
+            source, target = planes[plane, taps[tap] :], patches[plane, tap]
+            for place in range(len(starts)):
+                target[place] = source[starts[place]]
+    return patches
 
 
 def check_image(shape: Shape) -> Shape:

@@ -1,10 +1,11 @@
 """Drawing a layered spin network."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
 
 from tqnn._types import Floats, Ints
 from tqnn.networks._spin_network import SpinNetwork
@@ -14,6 +15,7 @@ from tqnn.viz._architecture import sizes as written
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, spin_label
 
 MAX_LINKS = 120
+_ADDED: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": "--"}
 
 
 def draw_layers(
@@ -31,12 +33,13 @@ def draw_layers(
     ]
     shown = np.concatenate(chosen)
     full_width = float(np.clip(25 / np.sqrt(max(map(len, chosen)) + 1), 1.6, 4.0))
+    full_width *= 0.7 if model and not model._is_chain else 1
 
     def width(spin: Floats | float) -> Floats:
         return np.asarray(full_width * (0.16 + 0.84 * spin / widest))
 
     lines = LineCollection(
-        _bowed(places, network._ends[shown]),
+        _curves(places, network._ends[shown]),
         linewidths=width(spins[shown]).tolist(),
         colors=np.where(network._turned[shown], NEGATIVE, POSITIVE).tolist(),
         alpha=0.55,
@@ -72,15 +75,20 @@ def _strongest(links: Ints, spins: Floats, count: int) -> Ints:
     return shuffled[np.argsort(spins[shuffled], kind="stable")[-count:]]
 
 
-def _bowed(places: Floats, ends: Ints) -> list[Floats]:
-    """A curve for each link. Parallel links fan out, and the last one drawn is straight."""
+def _curves(places: Floats, ends: Ints) -> list[Floats]:
+    """Parallel links fan out, and links that skip a layer pass above it, in a bundle."""
     _, pairs, counts = np.unique(ends, axis=0, return_inverse=True, return_counts=True)
-    left, along = counts.tolist(), np.linspace(0, 1, 13)[:, None]
-    curves = []
+    left, curves = counts.tolist(), []
     for (tail, head), pair in zip(places[ends], pairs.ravel().tolist(), strict=True):
         left[pair] -= 1
+        along = np.linspace(0, 1, 13 if head[0] - tail[0] == 1 else 97)
+        x, y = (tail + along[:, None] * (head - tail)).T
         bow = (-1) ** left[pair] * ((left[pair] + 1) // 2) * min(0.05, 0.5 / counts[pair])
-        curves.append(tail + along * (head - tail) + along * (1 - along) * [0, bow])
+        y = y + bow * along * (1 - along)
+        if head[0] - tail[0] > 1:
+            lift = np.sin(np.pi / 2 * np.minimum(np.minimum(x - tail[0], head[0] - x) / 0.3, 1))
+            y += lift * (0.06 * y - 0.1 - y)
+        curves.append(np.column_stack([x, y]))
     return curves
 
 
@@ -88,28 +96,17 @@ def _name_steps(ax: Axes, model: GraphModel) -> list[Line2D]:
     """Say what each layer is and what follows it; give the key for additions, if there are any."""
     columns, additions = describe(model)
     names = ["\n".join([c.kind, written(c.shape), *c.then]) for c in columns]
-    ax.set_xticks(range(len(names)), names, fontsize=_font(ax, len(names), 5.4))
+    names[1:] = [f"{number}: {name}" for number, name in enumerate(names[1:])]
+    ax.set_xticks(range(len(names)), names, fontsize=_font(ax, len(names), 7.2))
     ax.set(
         xlabel="layer, the shape of its output, and the steps that follow",
         ylabel="channel or neuron",
     )
     for earlier, later in additions:
-        bend = f"bar,fraction={-0.07 / (later - earlier)}"
-        arrow = FancyArrowPatch(
-            (earlier, -0.01),
-            (later, -0.01),
-            arrowstyle="-|>",
-            mutation_scale=9,
-            connectionstyle=bend,
-            color=INK,
-            linewidth=0.9,
-            linestyle="--",
-        )
-        ax.add_patch(arrow)
-    ax.set_ylim(1.13, -0.2 if additions else -0.1)
-    return [Line2D([], [], color=INK, linewidth=0.9, linestyle="--", label="added")] * bool(
-        additions
-    )
+        ax.plot([earlier, earlier, later, later], [-0.02, -0.16, -0.16, -0.04], **_ADDED)
+        ax.plot(later, -0.04, "v", color=INK, markersize=4)
+    ax.set_ylim(1.13, -0.3 if additions else -0.1)
+    return [Line2D([], [], label="added", **_ADDED)] * bool(additions)
 
 
 def _font(ax: Axes, columns: int, width: float) -> float:
