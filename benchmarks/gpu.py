@@ -12,6 +12,31 @@ import tqnn
 from tqnn._backend import get_backend
 from tqnn._types import Floats
 from tqnn.contraction import contract, plan
+from tqnn.neural._builder import Builder
+from tqnn.neural._graph_model import GraphModel
+from tqnn.neural._stencil import Stencil
+from tqnn.neural._steps import Sum
+
+
+def residual_block(side: int, channels: int) -> GraphModel:
+    """Two convolutions, an addition, pooling and a dense layer, made without torch."""
+    random, builder = np.random.default_rng(0), Builder((1, side, side))
+    stencil, values = Stencil((3, 3), before=(1, 1), after=(1, 1)), [builder.input]
+    for inputs in (1, channels):
+        kernels = random.normal(size=(channels, inputs, 3, 3))
+        values.append(
+            builder.activate("gelu", builder.convolve(values[-1], kernels, None, stencil, 1))
+        )
+    pooled = builder.reduce(builder.add(Sum(), *values[1:]), (2, 3), False, largest=False)
+    return builder.finish(builder.dense(pooled, random.normal(size=(10, channels))))
+
+
+def mean_outputs(
+    q: tqnn.QuantizedModel, rows: Floats, spread: Floats, method: str, shots: int, backend: str
+) -> Floats:
+    """In units of the standard error of the difference between two such means."""
+    found = q.sample(rows, shots, method=method, backend=backend).mean(axis=0)
+    return found / (spread * (2 / shots) ** 0.5)
 
 
 def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats | float], float]]:
@@ -36,16 +61,14 @@ def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats | float], float
     )
 
     model, X = random_model([*(n * size**2 // 64 for n in (784, 256, 128)), 10], "relu")
-    q, rows = tqnn.quantize(model, X), X[:10]
-    spread = q.sample(rows, 200, seed=1).std(axis=0)
-
-    def means(method: str, shots: int, backend: str) -> Floats:
-        """In units of the standard error of the difference between two such means."""
-        found = q.sample(rows, shots, method=method, backend=backend).mean(axis=0)
-        return found / (spread * (2 / shots) ** 0.5)
-
-    yield "exact sampling", partial(means, "exact", 125 * size), 5.0
-    yield "semiclassical sampling", partial(means, "semiclassical", 1250 * size), 5.0
+    images = np.random.default_rng(0).random((100, 1, 3 * size, 3 * size))
+    for name, q, rows in (
+        ("sampling", tqnn.quantize(model, X), X[:10]),
+        ("convolutions", tqnn.quantize(residual_block(3 * size, 2 * size), images), images[:2]),
+    ):
+        means = partial(mean_outputs, q, rows, q.sample(rows, 200, seed=1).std(axis=0))
+        yield f"exact {name}", partial(means, "exact", 125 * size), 5.0
+        yield f"semiclassical {name}", partial(means, "semiclassical", 1250 * size), 5.0
 
     random, count, side = np.random.default_rng(0), 100 * size**3, 4 + 3 * size
     labels = np.arange(count) % 10
@@ -68,7 +91,7 @@ def compare(size: int) -> bool:
         verdict = "ok" if difference <= allowed else "WRONG"
         agree &= difference <= allowed
         times = f"CPU {cpu:7.3f} s  GPU {gpu:7.3f} s  {cpu / gpu:6.1f} times"
-        print(f"{name:24} {times}  difference {difference:.1e} {verdict}")
+        print(f"{name:28} {times}  difference {difference:.1e} {verdict}")
     return agree
 
 

@@ -1,7 +1,10 @@
+import convolutions
 import digits
 import gpu
 import numpy as np
 import perceptron
+import pytest
+import torch
 import pytest
 import reading
 from _common import labelled_images
@@ -11,13 +14,28 @@ import tqnn
 
 def test_the_gpu_benchmark_runs_and_agrees_at_a_small_size(stand_in, capsys):
     assert gpu.compare(2)
-    assert capsys.readouterr().out.count(" ok\n") == 7
+    assert capsys.readouterr().out.count(" ok\n") == 9
 
 
 def test_the_gpu_benchmark_skips_with_the_reason(stand_in, capsys):
     stand_in.is_available = lambda: False
     assert gpu.main() == 0
     assert "skipped: backend 'cupy' needs a GPU" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_convolution_benchmarks_peer_draws_what_we_do(exact):
+    torch.manual_seed(0)
+    model, X = convolutions.residual(4).eval(), np.random.default_rng(0).random((20, 1, 4, 4))
+    q, rows = tqnn.quantize(model, X, 1e4), np.repeat(X[:1], 100, axis=0)
+    with torch.no_grad():
+        limit = q.classical_limit().to_torch(torch.float64)
+        theirs = convolutions.peer(limit, torch.tensor(X), q.spin, exact)(
+            torch.tensor(rows)
+        ).numpy()
+    ours = q.sample(rows, 1)[0]
+    assert (abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 0.7 * ours.std(axis=0)).all()
+    assert theirs.std(axis=0).mean() == pytest.approx(ours.std(axis=0).mean(), rel=0.2)
 
 
 def test_the_digit_benchmarks_peer_agrees_with_us(capsys):

@@ -79,19 +79,25 @@ class Trial(NamedTuple):
 
 def open_model(model: Any) -> tuple[str, Any]:
     """A name for the model, and what ``import_model`` takes. A damaged file is refused here."""
-    name = type(model).__name__
-    if isinstance(model, str | os.PathLike):
-        name, path = plain_name(Path(model)), Path(model)
-        with path.open("rb") as file:
-            model = read_saved(path) if file.read(2) == b"PK" else read_onnx(path)[0]
-        readable = QuantizedModel | FeedForward | GraphModel
-        if not (isinstance(model, readable) or hasattr(model, "coef_") or hasattr(model, "graph")):
-            raise ValueError(f"{path} holds a {type(model).__name__} with no weights to quantize")
-    return name, model._source if isinstance(model, QuantizedModel) else model
+    if not isinstance(model, str | os.PathLike):
+        return type(model).__name__, model
+    path = Path(model)
+    with path.open("rb") as file:
+        saved = file.read(2) == b"PK"
+    if not saved:
+        read_onnx(path)
+        return plain_name(path), path
+    model = read_saved(path)
+    if not (
+        isinstance(model, QuantizedModel | FeedForward | GraphModel) or hasattr(model, "coef_")
+    ):
+        raise ValueError(f"{path} holds a {type(model).__name__} with no weights to quantize")
+    return plain_name(path), model
 
 
 def settle(model: Any, train: Dataset, test: Dataset, form: Form) -> tuple[Trial, Dataset, Dataset]:
     """Read the model, and put the data in the form in which its training accuracy is best."""
+    model = model._source if isinstance(model, QuantizedModel) else model
     stored, train, test = train.image_shape, channels_last(train), channels_last(test)
     sample = train.take(np.unique(spread_rows(np.arange(len(train.X)), _TRIED_ROWS)))
     layouts = [False]
