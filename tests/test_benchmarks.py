@@ -4,9 +4,8 @@ import gpu
 import numpy as np
 import perceptron
 import pytest
-import torch
-import pytest
 import reading
+import torch
 from _common import labelled_images
 
 import tqnn

@@ -31,7 +31,7 @@ def limit(model, rows=X):
 
 
 EXPORTS = {
-    "opset 13, any batch": {"opset_version": 13, "input_names": ["x"], "dynamic_axes": {"x": [0]}},
+    "opset 11, any batch": {"opset_version": 11, "input_names": ["x"], "dynamic_axes": {"x": [0]}},
     "opset 20, unfolded": {"opset_version": 20, "do_constant_folding": False},
     "dynamo": {"dynamo": True, "verbose": False},
 }
@@ -118,6 +118,8 @@ def test_random_windows_are_onnxruntimes(kind):
         (node("Add", ["z", "W"], ["h"]), "Add at node 1.*differs between the rows"),
         (node("Cast", ["z"], ["h"], to=7), "Cast at node 1.*int64"),
         (node("Dropout", ["z", "", "yes"], ["h"]), "Dropout at node 1.*evaluation mode"),
+        (node("Swish", ["z"], ["h"], alpha=2.0), "Swish at node 1.*alpha"),
+        (node("Conv", ["z"], ["h"]), "Conv at node 1"),
         (node("Relu", ["nothing"], ["h"]), "Relu at node 1.*reads 'nothing'"),
     ],
 )
@@ -127,10 +129,34 @@ def test_an_unsupported_node_is_refused_by_name_and_position(middle, message):
         limit(graph(nodes, W=W, yes=True))
 
 
-def test_an_attribute_that_is_not_followed_fails_the_check():
-    nodes = [node("MatMul", ["x", "W"], ["z"]), node("Swish", ["z"], ["y"], alpha=2.0)]
+def test_a_loss_of_precision_fails_the_check():
+    nodes = [
+        node("MatMul", ["x", "W"], ["z"]),
+        node("Cast", ["z"], ["y"], to=onnx.TensorProto.FLOAT16),
+    ]
     with pytest.raises(ValueError, match="fails the check of its forward pass"):
-        limit(graph(nodes, opset=24, W=W))
+        limit(graph(nodes, W=W))
+
+
+def test_a_squeeze_may_take_the_axis_of_a_batch_of_one():
+    nodes = [node("Squeeze", ["x"], ["s"]), node("MatMul", ["s", "W"], ["y"])]
+    np.testing.assert_allclose(limit(graph(nodes, (1, 3, 1), W=W))(X), X @ W, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_flipped_bit_gives_a_model_or_a_value_error(tmp_path):
+    model, rows = make("by hand", rows=4)
+    whole = export(model, rows[:1], path := tmp_path / "model.onnx").read_bytes()
+    random, refused = np.random.default_rng(0), 0
+    for place in random.integers(len(whole), size=200):
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << random.integers(8)
+        path.write_bytes(flipped)
+        try:
+            assert limit(path, rows)(rows).shape == (4, 3)
+        except ValueError:
+            refused += 1
+    assert 50 < refused < 200
 
 
 def test_a_damaged_file_is_an_error_that_names_it(tmp_path):

@@ -61,13 +61,20 @@ def test_a_subclass_that_computes_something_else_fails_the_check():
 
 
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_named_columns_must_keep_their_order():
+def test_named_columns_must_keep_their_order(tmp_path):
     frame = pd.DataFrame(X, columns=[*"wxyz"])
     model = make_pipeline(pre.StandardScaler(), LogisticRegression()).fit(frame, Y)
     found = tqnn.quantize(model, frame, 1e12).classical_limit()(frame)
     np.testing.assert_allclose(found, model.decision_function(frame), atol=1e-8)
-    with pytest.raises(ValueError, match="fitted on the order"):
-        tqnn.quantize(model, frame[[*"xwyz"]])
+    tqnn.save(tqnn.quantize(model, frame), tmp_path / "q")
+    q = tqnn.load(tmp_path / "q")
+    for call in (
+        lambda table: tqnn.quantize(model, table),
+        lambda table: tqnn.spin_sweep(q, table),
+        lambda table: tqnn.analyze((table, Y), model=tmp_path / "q", out=tmp_path),
+    ):
+        with pytest.raises(ValueError, match="fitted on the order"):
+            call(frame[[*"xwyz"]])
 
 
 def test_a_model_that_cannot_run_is_read_with_a_warning():

@@ -82,6 +82,22 @@ def test_a_last_squashing_is_kept_and_changes_no_decision(head):
         q.distribution(X[0])
 
 
+@pytest.mark.parametrize(("outputs", "head"), [(1, nn.Sigmoid()), (3, nn.Softmax(1))])
+def test_a_squashing_may_come_before_the_flattening(outputs, head):
+    torch.manual_seed(0)
+    body, X = nn.Conv2d(1, outputs, 2), np.random.default_rng(0).normal(size=(50, 1, 2, 2))
+    model = nn.Sequential(body, head, Custom(lambda _, x: x * 1.0), nn.Flatten()).double()
+    assert_read(model, X)
+    assert tqnn.critical_spin(model, X) == tqnn.critical_spin(body, X) > 0.5
+
+
+def test_a_compiled_module_is_read_as_it_was_written():
+    model, X = make("by hand")
+    with torch.inference_mode():
+        found = tqnn.quantize(torch.compile(model, backend="eager"), X)
+    assert np.array_equal(found.sample(X, 1), tqnn.quantize(model, X).sample(X, 1))
+
+
 def test_the_module_is_read_in_evaluation_mode_and_left_alone():
     model, X = make("by hand")
     model.conv = nn.Sequential(model.conv, nn.BatchNorm2d(3)).eval()
@@ -169,7 +185,7 @@ def behind_our_back(x):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (after(behind_our_back), "fails the check of its forward pass"),
+        (after(behind_our_back), "Linear at position '2'.*changed in place"),
         (after(lambda x: x * len(x)), "fails the check of its forward pass"),
         (after(lambda x: x + torch.rand(4)), "fails the check of its forward pass"),
         (Custom(lambda self, x: (self.fc(x), x), fc=nn.Linear(4, 2)), "one tensor.*tuple"),

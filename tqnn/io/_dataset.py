@@ -42,6 +42,7 @@ def digits() -> Dataset:
 
 def from_arrays(X: Any, y: Any, names: tuple[str, str], notes: Notes) -> Dataset:
     """Rows or images, with their labels if ``y`` is not None. ``names`` are for messages."""
+    columns = list(map(str, X.columns)) if hasattr(X, "columns") else None
     try:
         X = np.asarray(X)
     except ValueError:
@@ -55,7 +56,7 @@ def from_arrays(X: Any, y: Any, names: tuple[str, str], notes: Notes) -> Dataset
         raise ValueError(f"{unit} {finite.argmin()} of {names[0]} holds NaN or infinity")
     if y is not None and len(y := _labels(np.asarray(y), names[1], notes)) != len(X):
         raise ValueError(f"{names[0]} has {len(X)} {unit}s, but {names[1]} has {len(y)} labels")
-    return Dataset(rows, y, X.shape[1:] if X.ndim > 2 else None)
+    return Dataset(rows, y, X.shape[1:] if X.ndim > 2 else None, columns)
 
 
 def _labels(y: NDArray[Any], name: str, notes: Notes) -> NDArray[Any]:

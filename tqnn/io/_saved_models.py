@@ -86,7 +86,7 @@ def read_feed_forward(fields: Fields) -> FeedForward | GraphModel:
 
 
 def write_quantized(q: QuantizedModel) -> Tree:
-    model, classes = q._source.model, q._source.classes
+    model, classes, columns = q._source.model, q._source.classes, q._source.columns
     calibration = []
     for layer, parts in zip(model._layers, by_layer(model, q._calibrations), strict=True):
         (low, half_range), scale = ranges(layer, parts), np.concatenate([p.scale for p in parts])
@@ -94,6 +94,7 @@ def write_quantized(q: QuantizedModel) -> Tree:
     return {
         "spin": q.spin,
         "classes": None if classes is None else write_labels(np.asarray(classes)),
+        "feature_names": None if columns is None else write_labels(columns),
         "model": write_graph_model(model),
         "calibration": calibration,
     }
@@ -114,9 +115,7 @@ def read_quantized(fields: Fields) -> QuantizedModel:
             with np.errstate(over="ignore"):
                 entry.require(np.abs(block.ratios).max() < 2, "scale", "bound the weights")
             calibrations.append(block)
-    classes = (
-        fields.labels("classes", max(model._output_count, 2)) if fields.has("classes") else None
-    )
-    return QuantizedModel(
-        Imported(model, classes), tuple(calibrations), check_spin(fields.number("spin"))
-    )
+    counts = {"classes": max(model._output_count, 2), "feature_names": model._features}
+    names = (fields.labels(name, n) if fields.has(name) else None for name, n in counts.items())
+    source = Imported(model, *names)
+    return QuantizedModel(source, tuple(calibrations), check_spin(fields.number("spin")))

@@ -63,7 +63,7 @@ class Builder:
                 yield
         except UnsupportedLayerError:
             raise
-        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError) as error:
             raise UnsupportedLayerError(f"unsupported layer {place}: {error}") from None
 
     def unknown(self, reason: str) -> UnsupportedLayerError:
@@ -110,7 +110,11 @@ class Builder:
         return self.add(Affine.of(*(a.reshape(-1, *[1] * len(x.shape[1:])) for a in arrays)), x)
 
     def reshape(self, x: Value, shape: Sequence[int]) -> Value:
-        return x if tuple(shape) == x.shape else self.add(Reshape(tuple(shape)), x)
+        if tuple(shape) == x.shape:
+            return x
+        if x.number is None:
+            raise UnsupportedLayerError(x.refusal)
+        return replace(self.add(Reshape(tuple(shape)), replace(x, refusal="")), refusal=x.refusal)
 
     def reduce(self, x: Value, axes: Sequence[int], keep: bool, *, largest: bool) -> Value:
         """The mean or the maximum over ``axes``, of which 0 is the batch."""
@@ -125,10 +129,12 @@ class Builder:
         return self.reshape(pooled, (*first, *[1] * (len(inner) * keep), *last))
 
     def softmax(self, x: Value, axis: int, *, log: bool) -> Value:
-        if axis not in (1, -1):
-            raise ValueError("its axis is not that of the classes")
+        size, axis = math.prod(x.shape), axis % (len(x.shape) + 1)
+        if not axis or x.shape[axis - 1] != size:
+            raise ValueError(f"it needs one score for each class, and gets rows of shape {x.shape}")
+        made = self.add(Softmax(log), self.reshape(x, (size,)))
         refusal = str(self.unknown("a softmax is not the last step"))
-        return replace(self.add(Softmax(log), x), curves={}, refusal=refusal)
+        return self.reshape(replace(made, curves={}, refusal=refusal), x.shape)
 
     def activate(self, name: str, x: Value) -> Value:
         return self.entrywise(lambda z: activate(name, z), x, step=Activation(name))
@@ -142,8 +148,8 @@ class Builder:
                 operation, a, b, step=Sum() if operation is operator.add else None
             )
         first = isinstance(a, Value)
-        x, c = (a, b) if first else (b, a)
-        c = _for_one_row(constant(c), x.shape)
+        x: Value = a if first else b
+        c = _for_one_row(constant(b if first else a), x.shape)
         affine: dict[Any, Callable[[], Affine | None]] = {
             operator.add: lambda: Affine.of(centre=-c),
             operator.sub: lambda: Affine.of(centre=c, scale=1.0 if first else -1.0),
@@ -152,6 +158,8 @@ class Builder:
             operator.pow: lambda: None,
         }
         step = affine[operation]()
+        if step and not step.centre.any() and (step.scale == 1).all():
+            return x
         if c.ndim:  # It treats entries differently, so it is no piece of an activation.
             return self.entrywise(operation, replace(x, curves={}), step=step)
         return self.entrywise(lambda z: operation(*((z, c) if first else (c, z))), x, step=step)
@@ -177,6 +185,8 @@ def constant(array: Any) -> Floats:
     """A copy, which later training of the source does not change."""
     if isinstance(array, Value):
         raise ValueError("its weights depend on the input")
+    if array is None:
+        raise ValueError("one of its inputs is missing")
     return np.array(array, np.float64, order="C")
 
 

@@ -15,10 +15,11 @@ def fold(nodes: list[Node], shapes: list[Shape], output: int) -> GraphModel:
     """The model of value ``output``, with batch norms, scalers and activations in its layers."""
     graph = _needed(dict(enumerate(nodes, start=1)), output)
     readers = Counter(source for node in graph.values() for source in node.sources)
+    final = max((n for n, node in graph.items() if not isinstance(node.step, Reshape)), default=0)
     for number in graph:
         step, (source, *_) = graph[number]
         # A last activation stays apart, so that the scores before it can still be had.
-        last = number == output and isinstance(step, Activation)
+        last = number == final and isinstance(step, Activation)
         if source and readers[source] == 1 and not last:
             earlier, its_sources = graph[source]
             if merged := _absorb_following(earlier, step, shapes[source]):

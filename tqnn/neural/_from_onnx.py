@@ -16,7 +16,7 @@ from tqnn._files import refuse_impostor
 from tqnn._types import Floats
 from tqnn.neural._builder import Builder
 from tqnn.neural._onnx_nodes import NODES, RESHAPES, Call, Live
-from tqnn.neural._onnx_reference import evaluate
+from tqnn.neural._onnx_reference import evaluate, evaluate_node
 from tqnn.neural._source import Imported, check_outputs, spread_rows
 from tqnn.neural._stencil import Shape
 
@@ -25,7 +25,7 @@ _BATCH = 3
 _ON_CONSTANTS = {
     *("Add", "Cast", "CastLike", "Concat", "Constant", "ConstantOfShape", "Div", "Equal", "Expand"),
     *("Gather", "Mod", "Mul", "Neg", "Pow", "Reciprocal", "ReduceL2", "Shape", "Size", "Slice"),
-    *("Split", "Sqrt", "Sub", "Transpose", "Where", *RESHAPES),
+    *("Gemm", "MatMul", "Split", "Sqrt", "Sub", "Transpose", "Where", *RESHAPES),
 }
 
 
@@ -34,7 +34,7 @@ def from_onnx(source: Any, X: Floats) -> Imported:
     proto, name = read_onnx(source)
     entry, (batch, sizes, transposed) = _entry(proto.graph), _layout(proto.graph)
     shape, batch = _settle(sizes, X, name), batch or _BATCH
-    dtype = _onnx().helper.tensor_dtype_to_np_dtype(entry.type.tensor_type.elem_type)
+    dtype = _element_type(entry, name)
     rows = spread_rows(feature_array(X, "X", shape), batch * math.ceil(_BATCH / batch)).astype(
         dtype
     )
@@ -89,6 +89,15 @@ def _entry(graph: Any) -> Any:
     return next(entry for entry in graph.input if entry.name not in weights)
 
 
+def _element_type(entry: Any, name: str) -> Any:
+    code, helper = entry.type.tensor_type.elem_type, _onnx().helper
+    if code in helper.get_all_tensor_dtypes():
+        dtype = helper.tensor_dtype_to_np_dtype(code)
+        if dtype.kind in "iuf":
+            return dtype
+    raise ValueError(f"the input of {name} must be a tensor of integers or of ordinary floats")
+
+
 def _layout(graph: Any) -> tuple[int | None, tuple[int | None, ...], bool]:
     """The size of a batch, those of a row, and whether the input has a column for each row."""
     entry, transposed = _entry(graph), False
@@ -136,8 +145,8 @@ def _walk(proto: Any, builder: Builder, known: dict[str, Any], dtype: Any, name:
             if not (computed or (live and (kind in NODES or kind in RESHAPES))):
                 raise builder.unknown("tqnn has no such layer")
             if computed or kind in RESHAPES:
-                blanks = (np.zeros(i.shape, dtype) if type(i) is Live else i for i in inputs)
-                results = evaluate(node, dict(zip(node.input, blanks, strict=True)), "it", opsets)
+                blanks = [np.zeros(i.shape, dtype) if type(i) is Live else i for i in inputs]
+                results = evaluate_node(node, blanks, proto.opset_import)
             if not computed:
                 options = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
                 call = Call(builder, inputs, options, opsets.get("", opsets.get("ai.onnx", 0)))

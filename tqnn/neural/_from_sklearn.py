@@ -39,7 +39,7 @@ def from_sklearn(model: Any, X: Floats) -> Imported:
             x = builder.add(_scaling(scaler), x)
     for layer in chain._graph._layers:
         x = builder.add(layer, x)
-    imported = Imported(builder.finish(x), classes)
+    imported = Imported(builder.finish(x), classes, getattr(model, "feature_names_in_", None))
     _check(model, last, imported, spread_rows(feature_array(X, "X", chain.sizes[0])))
     return imported
 

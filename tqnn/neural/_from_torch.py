@@ -5,9 +5,10 @@ depend on the input is simply computed.
 """
 
 import math
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import chain
 from typing import Any
 
@@ -15,7 +16,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from tqnn._types import Floats
-from tqnn.neural._builder import Builder, UnsupportedLayerError, Value
+from tqnn.neural._builder import Builder, UnsupportedLayerError
 from tqnn.neural._source import Imported, check_outputs, spread_rows
 from tqnn.neural._stencil import Shape
 from tqnn.neural._torch_functions import FUNCTIONS, RESHAPES, translate
@@ -37,8 +38,8 @@ def from_torch(module: Any, X: Floats) -> Imported:
         raise ValueError(f"X has shape {X.shape}, but it must have a row for each input")
     tensors = chain(module.parameters(), module.buffers(), [torch.zeros(0)])
     like = next(tensor for tensor in tensors if tensor.is_floating_point())
-    rows = torch.tensor(spread_rows(X), dtype=like.dtype, device=like.device)
-    with _evaluating(module), torch.no_grad():
+    with _evaluating(module), _eager(), torch.inference_mode(False), torch.no_grad():
+        rows = torch.tensor(spread_rows(X), dtype=like.dtype, device=like.device)
         rows = rows.reshape(len(rows), *_input_shape(module, rows, name))
         model = _Tracer(rows[:_TRACED_ROWS].clone()).trace(module)
         theirs = module(rows.clone())
@@ -61,6 +62,12 @@ def _evaluating(module: Any) -> Iterator[None]:
     finally:
         for part, mode in modes.items():
             part.training = mode
+
+
+def _eager() -> Any:
+    """A compiled module runs as it was written. Without one, the compiler is not even imported."""
+    compiling = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if compiling else nullcontext()
 
 
 def _input_shape(module: Any, rows: Any, name: str) -> Shape:
@@ -97,8 +104,8 @@ class _Tracer(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, rows: Any) -> None:
         super().__init__()
         self._rows, self._builder = rows, Builder(tuple(rows.shape[1:]))
-        # The tensors are kept, so that no other can get the same id.
-        self._values = {id(rows): (rows, self._builder.input)}
+        # Each tensor is kept, so that no other can get its id, with its count of changes in place.
+        self._values = {id(rows): (rows, rows._version, self._builder.input)}
         self._running: list[tuple[str, Any]] = []
         self._count = 0
 
@@ -113,7 +120,9 @@ class _Tracer(TorchFunctionMode):  # type: ignore[misc]
         if id(output) not in self._values:
             kind = "a tensor that ignores its input" if torch.is_tensor(output) else type(output)
             raise ValueError(f"the model must return one tensor of outputs, and returns {kind}")
-        return self._builder.finish(self._values[id(output)][1])
+        with self._builder.at(self._place("return")):
+            value = self._plain(output)
+        return self._builder.finish(value)
 
     def _entering(self, name: str) -> Any:
         return lambda part, _: self._running.append((name, part))
@@ -132,18 +141,19 @@ class _Tracer(TorchFunctionMode):  # type: ignore[misc]
         if name not in FUNCTIONS and name not in RESHAPES and called not in _QUESTIONS:
             with self._builder.at(self._place(name)):
                 raise self._builder.unknown(f"it calls {name}")
+        if called in _QUESTIONS and not torch.is_tensor(answer := func(*args, **kwargs)):
+            return answer
+        with self._builder.at(self._place(name)):
+            inputs = list(map(self._plain, args))
+            options = {key: self._plain(value) for key, value in kwargs.items()}
         result = func(*args, **kwargs)
-        if called in _QUESTIONS and not torch.is_tensor(result):
-            return result
         with self._builder.at(self._place(name)):
             if not torch.is_tensor(result) or not result.is_floating_point():
                 raise self._builder.unknown(f"{name} gives something other than real numbers")
             if result.shape[:1] != self._rows.shape[:1]:
                 raise ValueError(f"{name} mixes the rows of a batch, or moves its axis")
-            options = {key: self._plain(value) for key, value in kwargs.items()}
-            shape = tuple(result.shape[1:])
-            value = translate(self._builder, name, list(map(self._plain, args)), options, shape)
-        self._values[id(result)] = result, value
+            value = translate(self._builder, name, inputs, options, tuple(result.shape[1:]))
+        self._values[id(result)] = result, result._version, value
         self._count += 1
         return result
 
@@ -152,10 +162,13 @@ class _Tracer(TorchFunctionMode):  # type: ignore[misc]
             return any(map(self._touches, item))
         return id(item) in self._values
 
-    def _plain(self, item: Any) -> Value | Any:
-        if id(item) in self._values:
-            return self._values[id(item)][1]
-        return _array(item) if torch.is_tensor(item) else item
+    def _plain(self, item: Any) -> Any:
+        if id(item) not in self._values:
+            return _array(item) if torch.is_tensor(item) else item
+        _, version, value = self._values[id(item)]
+        if item._version != version:
+            raise ValueError("it reads a tensor that was changed in place through another view")
+        return value
 
     def _place(self, function: str) -> str:
         name, part = self._running[-1]

@@ -14,7 +14,7 @@ from tqnn._compiled import one_blas_thread, thread_count, thread_map
 from tqnn._progress import progress
 from tqnn._types import DeviceArray, Floats
 from tqnn.neural._stencil import Shape
-from tqnn.neural._steps import Activation, Softmax, Step, Sum
+from tqnn.neural._steps import Activation, Reshape, Softmax, Step, Sum
 from tqnn.neural._weighted import Convolution, Dense, Weighted
 
 _Result = TypeVar("_Result")
@@ -137,7 +137,7 @@ class GraphModel:
 
     def _logits(self) -> "GraphModel":
         """Without a last step that only turns scores into probabilities."""
-        step, sources = self._nodes[-1]
+        step, sources = next(n for n in self._nodes[::-1] if not isinstance(n.step, Reshape))
         squashes = isinstance(step, Softmax) or step == Activation("logistic")
         return replace(self, _nodes=self._nodes[: sources[0]]) if squashes else self
 

@@ -36,7 +36,6 @@ def import_model(model: object, X: Any) -> Imported:
         from tqnn.neural._from_sklearn import READABLE, from_sklearn
 
         if isinstance(model, READABLE):
-            _check_columns(model, X)
             return from_sklearn(model, rows)
     hint = "A state_dict has no layers: load it into its module. " * isinstance(model, dict)
     raise TypeError(
@@ -45,11 +44,3 @@ def import_model(model: object, X: Any) -> Imported:
         "scikit-learn's Perceptron, LogisticRegression, MLPClassifier or MLPRegressor, which may "
         "follow a scaler in a Pipeline"
     )
-
-
-def _check_columns(model: Any, X: Any) -> None:
-    fitted, given = list(getattr(model, "feature_names_in_", ())), list(getattr(X, "columns", ()))
-    if fitted != given and set(fitted) == set(given):
-        raise ValueError(
-            f"X has the columns {given}, but the model was fitted on the order {fitted}"
-        )

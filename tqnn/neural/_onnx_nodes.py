@@ -70,8 +70,11 @@ class Call:
             raise ValueError(f"its result has the type {result.dtype}")
         if result.shape == self.inputs[0].shape:
             return self.giving(self.inputs[0].value)
-        if result.shape[:1] != (self.inputs[0].batch,):
-            raise ValueError("it mixes the rows of a batch, or drops its axis")
+        batch = self.inputs[0].batch
+        if batch == 1 and result.shape[:1] != (1,):  # A bare squeeze took the batch's axis too.
+            result = result[None]
+        if result.shape[:1] != (batch,):
+            raise ValueError("it mixes the rows of a batch")
         return self.giving(self.builder.reshape(self.x, result.shape[1:]))
 
 
@@ -183,7 +186,8 @@ def _transpose(call: Call) -> Any:
 
 
 def _softmax(log: bool, call: Call) -> Live:
-    return call.giving(call.builder.softmax(call.x, call.options.get("axis", 1), log=log))
+    axis = call.options.get("axis", 1 if call.opset < 13 else -1)
+    return call.giving(call.builder.softmax(call.x, axis, log=log))
 
 
 def _activation(name: Callable[[Call], str]) -> Callable[[Call], Live]:
@@ -193,6 +197,12 @@ def _activation(name: Callable[[Call], str]) -> Callable[[Call], Live]:
 def _slope(call: Call) -> str:
     # The attribute has single precision, and its shortest digits are those that were meant.
     return leaky(float(str(np.float32(call.options.get("alpha", 0.01)))))
+
+
+def _swish(call: Call) -> str:
+    if call.options.get("alpha", 1.0) != 1:
+        raise ValueError("its alpha is not 1")
+    return "silu"
 
 
 NODES: dict[str, Callable[[Call], Any]] = {
@@ -216,7 +226,7 @@ NODES: dict[str, Callable[[Call], Any]] = {
     "Sigmoid": _activation(lambda _: "logistic"),
     "LeakyRelu": _activation(_slope),
     "Gelu": _activation(lambda c: "gelu_tanh" if c.text("approximate", "") == "tanh" else "gelu"),
-    "Swish": _activation(lambda _: "silu"),
+    "Swish": _activation(_swish),
     "Erf": lambda c: c.giving(c.builder.entrywise(partial(erf, np), c.inputs[0].value)),
     "Neg": lambda call: _combine(call.builder, operator.mul, call.inputs[0], -1.0),
     "Add": partial(_arithmetic, operator.add),

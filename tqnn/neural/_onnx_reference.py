@@ -13,13 +13,21 @@ import numpy as np
 from tqnn._extras import require
 
 
-def evaluate(proto: Any, feeds: dict[str, Any], name: str, opsets: Any = None) -> list[Any]:
-    """The outputs of a model, or of one node under ``opsets``."""
+def evaluate_node(node: Any, inputs: list[Any], opsets: Any) -> list[Any]:
+    """As a model of its own, since the evaluator gives a lone node the newest opset's meaning."""
+    helper = require("onnx.helper", "reading ONNX")
+    feeds = {name: value for name, value in zip(node.input, inputs, strict=True) if name}
+    ends = (list(map(helper.make_empty_tensor_value_info, names)) for names in (feeds, node.output))
+    alone = helper.make_model(helper.make_graph([node], "node", *ends), opset_imports=opsets)
+    return evaluate(alone, feeds, "it")
+
+
+def evaluate(proto: Any, feeds: dict[str, Any], name: str) -> list[Any]:
     evaluator = require("onnx.reference", "reading ONNX").ReferenceEvaluator
     base = require("onnx.reference.op_run", "reading ONNX").OpRun
     mended = [type(kind, (base,), {"_run": run}) for kind, run in _OPERATORS.items()]
     try:
-        results = evaluator(proto, opsets=opsets, new_ops=mended).run(None, feeds)
+        results = evaluator(proto, new_ops=mended).run(None, feeds)
     except Exception as error:  # It passes on whatever NumPy raises.
         raise ValueError(f"{name} fails in ONNX's reference evaluator: {error}") from None
     return [np.asarray(result) for result in results]

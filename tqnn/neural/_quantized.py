@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tqnn._budget import DEFAULT_MAX_COST, make_budget
-from tqnn._checks import feature_array, integer, position, real_array
+from tqnn._checks import integer, position, real_array
 from tqnn._types import Floats, Ints
 from tqnn.contraction._schedule import Hypergraph
 from tqnn.networks._spin_network import SpinNetwork
@@ -45,8 +45,7 @@ def quantize(model: object, X: ArrayLike, spin: float = 32) -> "QuantizedModel":
     """
     spin = check_spin(spin)
     source = import_model(model._source if isinstance(model, QuantizedModel) else model, X)
-    rows = feature_array(X, "X", source.model.input_shape)
-    return QuantizedModel(source, calibrate(source.model, rows), spin)
+    return QuantizedModel(source, calibrate(source.model, source.rows(X)), spin)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,7 +124,7 @@ class QuantizedModel:
         >>> exact.values.tolist(), exact.probabilities.round(12).tolist()
         ([-1.0, 0.0, 1.0], [0.25, 0.5, 0.25])
         """
-        chain, rows = self._feeding(output), self._rows(x, "x", ndim=(1, 2))
+        chain, rows = self._feeding(output), self._source.rows(x, "x", ndim=(1, 2))
         if real_array(tolerance, "tolerance").ndim or not 0 <= tolerance < 1:
             raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
         budget = make_budget(
@@ -148,7 +147,9 @@ class QuantizedModel:
         Its one open index is that output's M, ascending as ``distribution(x).values`` does. It
         has hyper-indices, so contract it with ``output_inds=network.outer_inds()``.
         """
-        network = FourierNetwork(*self._feeding(output), self._rows(x, "x", (1,)), tolerance=0.0)
+        network = FourierNetwork(
+            *self._feeding(output), self._source.rows(x, "x", (1,)), tolerance=0.0
+        )
         advice = "Use distribution(), which does not build them, or sample()."
         size = Hypergraph.of(network.diagram()).resident_bytes
         make_budget(max_memory=max_memory, advice=advice).check_memory(size, "the dense tensors")
@@ -169,7 +170,7 @@ class QuantizedModel:
         ``method="exact"`` draws every link. ``"semiclassical"`` draws each neuron's M from the
         Gaussian with the same mean and variance, which it tends to at large spin.
         """
-        rows, shots = self._rows(X), integer(shots, "shots", least=1)
+        rows, shots = self._source.rows(X), integer(shots, "shots", least=1)
         advice = "Take fewer shots or inputs at a time."
         budget = make_budget(max_memory=max_memory, backend=backend, advice=advice)
         return sample_model(
@@ -185,7 +186,7 @@ class QuantizedModel:
 
     def clipped(self, X: ArrayLike) -> list[float]:
         """For each layer, the share of its classical inputs on ``X`` that lie out of range."""
-        model, rows = self._source.model, self._rows(X)
+        model, rows = self._source.model, self._source.rows(X)
         limits = list(map(ranges, model._layers, by_layer(model, self._calibrations)))
 
         def count(batch: Floats) -> Floats:
@@ -214,9 +215,6 @@ class QuantizedModel:
 
     def __repr__(self) -> str:
         return f"<QuantizedModel: {self._source.model._architecture} at spin {self.spin:g}>"
-
-    def _rows(self, X: ArrayLike, name: str = "X", ndim: tuple[int, ...] = (2,)) -> Floats:
-        return feature_array(X, name, self._source.model.input_shape, ndim=ndim)
 
     def _blocks(self, layer: int) -> list[SpinLayer]:
         layers = by_layer(self._source.model, self._layers)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tqnn._checks import feature_array
 from tqnn._types import Floats
 from tqnn.neural._graph_model import GraphModel
 
@@ -18,6 +19,21 @@ class Imported:
 
     model: GraphModel
     classes: NDArray[Any] | None
+    columns: NDArray[Any] | None = None
+    """The names of the features, if the model was fitted on a table that had them."""
+
+    def rows(self, X: Any, name: str = "X", ndim: tuple[int, ...] = (2,)) -> Floats:
+        """Checked, flat inputs."""
+        self.check_columns(getattr(X, "columns", None))
+        return feature_array(X, name, self.model.input_shape, ndim=ndim)
+
+    def check_columns(self, names: Any) -> None:
+        """Refuse a table that has the model's columns in another order."""
+        fitted, given = (list(n) if n is not None else [] for n in (self.columns, names))
+        if fitted != given and set(fitted) == set(given):
+            raise ValueError(
+                f"the data has the columns {given}, but the model was fitted on the order {fitted}"
+            )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickle may hold a ``FeedForward``."""
@@ -44,7 +60,7 @@ def check_outputs(ours: Floats, theirs: Any, epsilon: float, name: str) -> None:
         found = f"it has {ours.shape[1]} outputs, and the source {theirs.shape[1]}"
     else:
         size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.0)
-        allowed = max(1e-6, 3 * epsilon**0.5) * size + epsilon
+        allowed = (1e-6 if epsilon < 1e-12 else max(1e-3, 8 * epsilon)) * size + epsilon
         with np.errstate(invalid="ignore"):
             if np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
                 return

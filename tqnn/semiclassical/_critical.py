@@ -39,7 +39,7 @@ def critical_spin(
             f"the critical spin compares classes, and this {type(model).__name__} does not "
             "decide on one class per input"
         )
-    return search_spin(q, q._rows(X), seed, method, backend)
+    return search_spin(q, q._source.rows(X), seed, method, backend)
 
 
 def search_spin(

@@ -53,7 +53,7 @@ def spin_sweep(
     classes. Outputs are taken before a final softmax. ``method`` is that of ``sample``.
     """
     q = check_quantized(q).logits()
-    source, rows = q._source, q._rows(X)
+    source, rows = q._source, q._source.rows(X)
     shots, spins = integer(shots, "shots", least=2), [check_spin(spin) for spin in spins]
     if not (spins and rows.size):
         raise ValueError("a sweep needs at least one spin and one row of X")

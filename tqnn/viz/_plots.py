@@ -139,20 +139,25 @@ def topology(twins: Sequence[Profile]) -> Picture:
             ax.plot(model.sweep.spins, values, marker + "-", color=colour, ms=4, label=_name(model))
         components, cycles = model.topologies[-1].persistence
         deaths = components[np.isfinite(components[:, 1]), 1]
-        axes[4].plot(deaths, np.arange(1, len(deaths) + 1), drawstyle="steps-post", color=colour)
+        spins, dead = (
+            [1 / 8, *deaths, model.sweep.spins[-1]],
+            [*range(len(deaths) + 1), len(deaths)],
+        )
+        axes[4].plot(spins, dead, drawstyle="steps-post", color=colour)
         octaves = 2.0 ** np.arange(-2, np.log2(model.sweep.spins[-1]) + 0.1, 0.25)
         axes[5].stairs(np.histogram(cycles[:, 0], octaves)[0], octaves, color=colour, linewidth=1.5)
     labels = [*measures, "components that have died", "cycles born per quarter octave"]
     for ax, label in zip(axes, labels, strict=True):
         spin_axis(ax, label)
         ax.set_ylim(0, None)
-    axes[0].legend(frameon=False, fontsize=9, loc="lower right")
+    if len(twins) > 1:
+        axes[0].legend(frameon=False, fontsize=9, loc="lower right")
     return figure
 
 
 def _name(model: Profile) -> str:
     """A user's file name stays out of the pictures: matplotlib could take it for a formula."""
-    return "at finite spin" if model.epochs is None else model.name
+    return "single shots" if model.epochs is None else model.name
 
 
 def comparison(twins: Sequence[Profile]) -> Picture:

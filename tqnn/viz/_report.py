@@ -53,7 +53,7 @@ def summary(analysis: Analysis) -> list[list[str]]:
 def _opening(analysis: Analysis) -> Iterator[str]:
     yield paragraph(
         f"{_on_given(analysis) if analysis.inputs else _on_twins(analysis)} Each weight "
-        "then became a spin of at most J, each input a coherent state, and each neuron an "
+        "became a spin of at most J, each input a coherent state, and each neuron an "
         "intertwiner whose total projection is measured. That weights are spins is the idea of "
         "Marcianò and others (arXiv:2007.00142, arXiv:2210.13741); the construction of the layers "
         "and the critical spin are tqnn's own."
@@ -215,7 +215,8 @@ def _topology(analysis: Analysis) -> Iterator[str]:
     yield heading("Topology against spin")
     yield paragraph(
         f"From J = {spin_label(true.sweep.spins[0])} to J = {spin_label(true.sweep.spins[-1])}, "
-        f"the {_whose(analysis)} goes from {low.betti[0]:,} components to {high.betti[0]:,}, "
+        f"the {_whose(analysis)} goes from {low.betti[0]:,} component{'s' * (low.betti[0] > 1)} "
+        f"to {high.betti[0]:,}, "
         f"and from {low.betti[1]:,} independent cycles to {high.betti[1]:,}. Its total valence "
         f"goes from {low.total_valence:,} to {high.total_valence:,}."
     )

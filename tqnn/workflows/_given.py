@@ -20,7 +20,7 @@ from tqnn.neural._from_onnx import read_onnx
 from tqnn.neural._graph_model import GraphModel
 from tqnn.neural._importers import import_model
 from tqnn.neural._quantized import QuantizedModel
-from tqnn.neural._source import Imported, spread_rows
+from tqnn.neural._source import Imported, LinearSource, spread_rows
 from tqnn.workflows._data import channels_last
 
 _TRIED_ROWS = 1000
@@ -88,9 +88,7 @@ def open_model(model: Any) -> tuple[str, Any]:
         read_onnx(path)
         return plain_name(path), path
     model = read_saved(path)
-    if not (
-        isinstance(model, QuantizedModel | FeedForward | GraphModel) or hasattr(model, "coef_")
-    ):
+    if not isinstance(model, QuantizedModel | FeedForward | GraphModel | LinearSource):
         raise ValueError(f"{path} holds a {type(model).__name__} with no weights to quantize")
     return plain_name(path), model
 
@@ -109,6 +107,7 @@ def settle(model: Any, train: Dataset, test: Dataset, form: Form) -> tuple[Trial
         forms = [replace(form, scale=scale, channels_first=first) for scale in scales]
         try:
             source = import_model(model, forms[0].inputs(sample))
+            source.check_columns(train.feature_names)
             source = Imported(source.model._logits(), _classes(source, labels))
             source.model(forms[0].inputs(sample.take(slice(2))))
         except ValueError as error:
