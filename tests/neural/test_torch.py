@@ -91,6 +91,12 @@ def test_a_squashing_may_come_before_the_flattening(outputs, head):
     assert tqnn.critical_spin(model, X) == tqnn.critical_spin(body, X) > 0.5
 
 
+def test_a_probability_in_another_form_gets_a_warning():
+    model = Custom(lambda m, x: (1 + m.fc(x).tanh()) / 2, fc=nn.Linear(2, 1))
+    with pytest.warns(UserWarning, match="positive on every row"):
+        tqnn.critical_spin(model, np.eye(2))
+
+
 def test_a_compiled_module_is_read_as_it_was_written():
     model, X = make("by hand")
     with torch.inference_mode():

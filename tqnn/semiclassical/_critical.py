@@ -1,6 +1,7 @@
 """The critical spin: how classical a network has to be before its decisions survive."""
 
 import math
+import warnings
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,6 +49,12 @@ def search_spin(
     """:func:`critical_spin` with the calibration of ``q``, whose outputs are scores."""
     random = generator(seed)
     classes = decide(q._source.model._outputs(rows))
+    if q._source.model._output_count == 1 and not q._source.model._is_chain and classes.all():
+        warnings.warn(
+            "the model's lone output is positive on every row, so all get one class: if it is a "
+            "probability, end the model in a plain sigmoid, or before it",
+            stacklevel=3,
+        )
     trials = random.permutation(len(rows) * math.ceil(_LEAST_TRIALS / len(rows))) % len(rows)
     key = int(random.integers(2**62))
 
