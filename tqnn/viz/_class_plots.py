@@ -61,6 +61,7 @@ def states(comparison: Comparison, values: Floats, label: str) -> Picture:
         figure, (ax,) = panels(1, height=1.5 + 0.2 * len(names))
         figure.colorbar(ax.imshow(values, cmap=shades, aspect="auto"), label=label)
         ax.set_yticks(range(len(names)), names, parse_math=False)
+        ax.locator_params(axis="x", integer=True)
         ax.set(xlabel="link (one for each feature)", ylabel="class")
         return figure
     height, width = comparison.image_shape[:2]
