@@ -35,13 +35,10 @@ def from_onnx(source: Any, X: Floats) -> Imported:
     entry, (batch, sizes, transposed) = _entry(proto.graph), _layout(proto.graph)
     shape, batch = _settle(sizes, X, name), batch or _BATCH
     dtype = _element_type(entry, name)
-    rows = spread_rows(feature_array(X, "X", shape), batch * math.ceil(_BATCH / batch)).astype(
-        dtype
-    )
-    builder = Builder(shape)
-    output = _walk(
-        proto, builder, {entry.name: Live(builder.input, batch, transposed)}, dtype, name
-    )
+    count, builder = batch * math.ceil(_BATCH / batch), Builder(shape)
+    rows = spread_rows(feature_array(X, "X", shape), count).astype(dtype)
+    known = {entry.name: Live(builder.input, batch, transposed)}
+    output = _walk(proto, builder, known, dtype, name)
     model, theirs = builder.finish(output.value), []
     with np.errstate(all="ignore"):
         for part in rows.reshape(-1, batch, *shape):
@@ -132,9 +129,8 @@ def _walk(proto: Any, builder: Builder, known: dict[str, Any], dtype: Any, name:
         raise ValueError(f"{name} has damaged weights: {error}") from None
     for number, node in enumerate(proto.graph.node):
         kind = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
-        with builder.at(
-            f"{kind} at node {number}{f' ({node.name!r})' * bool(node.name)} of {name}"
-        ):
+        called = f" ({node.name!r})" if node.name else ""
+        with builder.at(f"{kind} at node {number}{called} of {name}"):
             if missing := [key for key in node.input if key and key not in known]:
                 raise ValueError(f"it reads {missing[0]!r}, which no supported layer gives")
             inputs = [known.get(key) for key in node.input]
