@@ -137,7 +137,7 @@ def profile(
     shots = max(2, math.ceil(_SWEEP_TRIALS / len(swept.X)))
     critical = search_spin(q, searched.X, how.seed, how.method, how.backend)
     decided = decide(source.model._outputs(test.X))
-    limit = q.at_spin(SPINS[-1]).classical_limit()(test.X).reshape(len(decided), -1)
+    limit = q.at_spin(SPINS[-1])._limit()._outputs(test.X)
     topologies = []
     with progress("topology", len(SPINS)) as advance:
         for spin in SPINS:

@@ -22,7 +22,7 @@ from tqnn._files import refuse_impostor
 from tqnn.io._dataset import Dataset, Label, Notes, Parts, from_arrays, listed
 from tqnn.io._idx import read_idx
 from tqnn.io._names import role_of, split_of, wanted
-from tqnn.io._streams import PICKLE_ADVICE, Stream, check_fits, open_stream, read_exactly
+from tqnn.io._streams import PICKLE_ADVICE, Stream, check_fits, open_stream, read_entries
 
 Arrays = Mapping[str, Callable[[], NDArray[Any]]]
 """By name, and not yet read."""
@@ -174,11 +174,7 @@ def _parse_npy(stream: Stream, what: str) -> NDArray[Any]:
         )
     if min(shape, default=0) < 0 or not dtype.itemsize:
         raise ValueError(f"has a damaged header for its {what}: {dtype} of shape {shape}")
-    data = read_exactly(stream, math.prod(shape) * dtype.itemsize, f"{what} of shape {shape}")
-    if stream.read(1):
-        raise ValueError(f"has more data than the shape {shape} of its {what} allows")
-    array = np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C")
-    return array.astype(dtype.newbyteorder("="), copy=False)
+    return read_entries(stream, dtype, shape, what, fortran=fortran)
 
 
 def file_arrays(paths: Collection[Path]) -> Arrays:

@@ -17,6 +17,7 @@ from tqnn.io._archive import ZIP
 from tqnn.io._graphml import is_graphml, restore
 from tqnn.io._idx import read_idx
 from tqnn.io._kinds import read_saved
+from tqnn.io._pictures import open_picture, over_black
 from tqnn.io._text import parse_number, read_rows, read_text
 from tqnn.networks._honeycomb import honeycomb
 from tqnn.networks._spin_network import PORTS, SpinNetwork
@@ -117,16 +118,9 @@ def _from_links(rows: list[tuple[int, list[str]]], header: Sequence[str]) -> Any
 
 def _read_picture(path: Path) -> NDArray[Any]:
     """Brightness, with what is transparent taken as black."""
-    from PIL import Image
-
-    try:
-        with Image.open(path) as picture:
-            if picture.mode in ("1", "L", "F") or picture.mode.startswith("I"):
-                return np.asarray(picture)
-            black = Image.new("RGBA", picture.size, "black")
-            return np.asarray(Image.alpha_composite(black, picture.convert("RGBA")).convert("L"))
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise ValueError(f"it is not a readable picture: {error}") from None
+    with open_picture(path) as picture:
+        grey = picture.mode in ("1", "L", "F") or picture.mode.startswith("I")
+        return np.asarray(picture if grey else over_black(picture).convert("L"))
 
 
 def _read_graph(path: Path, suffix: str) -> Any:

@@ -98,7 +98,7 @@ def _read_all(root: Path, paths: list[Path], notes: Notes) -> NDArray[Any]:
         # Headers come first, so that a folder that cannot be read is refused before any decoding.
         modes: Counter[str] = Counter()
         for path in paths:
-            with _open(path) as picture:
+            with open_picture(path) as picture:
                 size, mode, several = picture.size, _mode(picture), _has_frames(picture)
             if not modes:
                 first_size, first_mode = size, mode
@@ -125,7 +125,7 @@ def _read_all(root: Path, paths: list[Path], notes: Notes) -> NDArray[Any]:
         check_fits(math.prod(shape) * dtype.itemsize, f"{root}, with pictures of shape {shape},")
         pixels = np.empty(shape, dtype)
         for place, path in enumerate(paths):
-            with _open(path) as picture:
+            with open_picture(path) as picture:
                 pixels[place] = np.asarray(_converted(picture, target))
             advance()
     if target.endswith("A") and pixels[..., -1].min() == 255:
@@ -156,13 +156,16 @@ def _converted(picture: Image.Image, mode: str) -> Image.Image:
     if picture.mode == mode or mode in _DEEP:
         return picture
     if picture.mode.endswith("A") or "transparency" in picture.info:
-        black = Image.new("RGBA", picture.size, "black")
-        picture = Image.alpha_composite(black, picture.convert("RGBA"))
+        picture = over_black(picture)
     return picture.convert(mode)
 
 
+def over_black(picture: Image.Image) -> Image.Image:
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "black"), picture.convert("RGBA"))
+
+
 @contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
+def open_picture(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as picture:
             yield picture

@@ -8,7 +8,7 @@ import numpy as np
 
 from tqnn.io._fields import Fields, Tree, write_labels
 from tqnn.neural import _steps as steps
-from tqnn.neural._calibration import blocks, by_layer, ranges
+from tqnn.neural._calibration import block_count, blocks, by_layer, ranges
 from tqnn.neural._feedforward import FeedForward, simplest
 from tqnn.neural._graph_model import GraphModel, Node
 from tqnn.neural._layer import check_spin
@@ -107,7 +107,7 @@ def read_quantized(fields: Fields) -> QuantizedModel:
     )
     calibrations = []
     for layer, entry in zip(model._layers, entries, strict=True):
-        sources = (layer.weights.shape[1] * getattr(layer, "groups", 1),)
+        sources = (layer.weights.shape[1] * block_count(layer),)
         low = entry.array("low", np.float64, sources)
         half_range = entry.array("half_range", np.float64, sources, least=_TINY)
         scale = entry.array("scale", np.float64, layer.biases.shape, least=_TINY)

@@ -1,12 +1,16 @@
 """Bytes from files that may be gzipped, cut short, or larger than memory."""
 
 import gzip
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tqnn._budget import format_bytes, make_budget
 from tqnn._progress import progress
@@ -48,6 +52,22 @@ def read_exactly(stream: Stream, size: int, what: str) -> bytearray:
             data += chunk
             advance()
     return data
+
+
+def read_entries(
+    stream: Stream,
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    what: str,
+    *,
+    fortran: bool = False,
+) -> NDArray[Any]:
+    """The array that fills the rest of the stream, in this machine's byte order."""
+    data = read_exactly(stream, math.prod(shape) * dtype.itemsize, f"{what} of shape {shape}")
+    if stream.read(1):
+        raise ValueError(f"has more data than the shape {shape} of its {what} allows")
+    array = np.frombuffer(data, dtype).reshape(shape, order="F" if fortran else "C")
+    return array.astype(dtype.newbyteorder("="), copy=False)
 
 
 def memory_limit() -> float:

@@ -136,12 +136,11 @@ def _variation(model: GraphModel, extremes: list[tuple[Floats, Floats]]) -> list
         layer, (low, high) = model._layers[index], extremes[index]
         found.append((reached[0] > 0) & (high / 2 > low / 2))
         paths = replace(
-            layer,
+            layer.about_zero(),
             weights=(layer.weights != 0).astype(np.float64),
             biases=np.zeros(len(layer.weights)),
             activation="step",
         )
-        paths = replace(paths, origin=None) if isinstance(paths, Dense) else paths
         return paths(found[-1][None].astype(np.float64))
 
     passing = Activation("identity")

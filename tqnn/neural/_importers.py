@@ -3,17 +3,15 @@
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
-from tqnn._checks import real_array
+from tqnn._types import Floats
 from tqnn.neural._feedforward import FeedForward
 from tqnn.neural._graph_model import GraphModel
 from tqnn.neural._source import Imported
 
 
-def import_model(model: object, X: Any) -> Imported:
-    """Read ``model``, and check its forward pass against the source's on some rows of ``X``."""
-    rows = real_array(X, "X")
+def import_model(model: object, rows: Floats) -> Imported:
+    """Read ``model``, and check its forward pass against the source's on some of ``rows``."""
     if rows.ndim > 1 and not len(rows):
         raise ValueError("X is empty: calibration needs at least one row")
     if isinstance(model, Imported):

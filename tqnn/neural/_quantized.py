@@ -25,7 +25,6 @@ from tqnn.neural._layer import SpinLayer, check_spin, feeding
 from tqnn.neural._neuron import Neuron
 from tqnn.neural._sampling import sample_model
 from tqnn.neural._source import Imported
-from tqnn.neural._weighted import Dense
 from tqnn.neural._wiring import wire
 
 _TRY_SAMPLING = "Use sample(), which is exact at any depth, or a smaller spin."
@@ -43,9 +42,10 @@ def quantize(model: object, X: ArrayLike, spin: float = 32) -> "QuantizedModel":
     >>> q.spins[0].tolist()
     [[1.0, -0.5]]
     """
-    spin = check_spin(spin)
-    source = import_model(model._source if isinstance(model, QuantizedModel) else model, X)
-    return QuantizedModel(source, calibrate(source.model, source.rows(X)), spin)
+    spin, rows = check_spin(spin), real_array(X, "X")
+    source = import_model(model._source if isinstance(model, QuantizedModel) else model, rows)
+    source.check_columns(getattr(X, "columns", None))
+    return QuantizedModel(source, calibrate(source.model, source.rows(rows)), spin)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,13 +87,7 @@ class QuantizedModel:
 
         It is a :class:`FeedForward` if the source is a chain of dense layers.
         """
-        model, layers = self._source.model, []
-        recovered = self._like_weights([block.weights for block in self._layers])
-        for layer, weights in zip(model._layers, recovered, strict=True):
-            if isinstance(layer, Dense) and layer.origin is not None:
-                layer = replace(layer, biases=layer.biases - weights @ layer.origin, origin=None)
-            layers.append(replace(layer, weights=weights))
-        return simplest(model._with_layers(layers))
+        return simplest(self._limit())
 
     def neuron(self, layer: int, index: int) -> Neuron:
         """The neuron whose links are ``spins[layer][index]``; in a convolution, at one place."""
@@ -215,6 +209,13 @@ class QuantizedModel:
 
     def __repr__(self) -> str:
         return f"<QuantizedModel: {self._source.model._architecture} at spin {self.spin:g}>"
+
+    def _limit(self) -> GraphModel:
+        model = self._source.model
+        pairs = zip(
+            model._layers, self._like_weights([b.weights for b in self._layers]), strict=True
+        )
+        return model._with_layers([replace(layer, weights=w).about_zero() for layer, w in pairs])
 
     def _blocks(self, layer: int) -> list[SpinLayer]:
         layers = by_layer(self._source.model, self._layers)

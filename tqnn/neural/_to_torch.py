@@ -11,7 +11,7 @@ from tqnn.neural import _steps as steps
 from tqnn.neural._activations import leaky_slope
 from tqnn.neural._graph_model import GraphModel
 from tqnn.neural._stencil import Shape, Stencil
-from tqnn.neural._weighted import Convolution, Dense, Weighted
+from tqnn.neural._weighted import Convolution, Weighted
 
 torch = require("torch", "exporting to PyTorch")
 nn = torch.nn
@@ -89,7 +89,7 @@ def _pieces(step: steps.Step, shape: Shape) -> list[Any]:
 
 
 def _layer(layer: Weighted, shape: Shape) -> list[Any]:
-    biases = layer.biases
+    biases = layer.about_zero().biases
     if isinstance(layer, Convolution):
         stencil, even = layer.stencil, layer.stencil.before == layer.stencil.after
         front = [] if even else [nn.ZeroPad2d(_sides(stencil.before, stencil.after))]
@@ -98,8 +98,6 @@ def _layer(layer: Weighted, shape: Shape) -> list[Any]:
     else:
         front = [] if len(shape) == 1 else _pieces(steps.Reshape((math.prod(shape),)), shape)
         module = nn.Linear(math.prod(shape), len(biases), device="meta")
-    if isinstance(layer, Dense) and layer.origin is not None:
-        biases = biases - layer.weights @ layer.origin
     # On the meta device no weights are drawn, which would move the user's random state.
     module.weight, module.bias = (nn.Parameter(torch.tensor(a)) for a in (layer.weights, biases))
     return [*front, module]

@@ -1,7 +1,7 @@
 """The steps of a model whose weights become spins."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,10 @@ class Weighted:
                 raise ValueError("its weights or biases hold NaN or infinity")
             array.setflags(write=False)
 
+    def about_zero(self) -> "Weighted":
+        """The same function, with any origin taken into the biases."""
+        return self
+
     def shape(self, source: Shape) -> Shape:
         raise NotImplementedError
 
@@ -45,6 +49,11 @@ class Dense(Weighted):
     origin: Floats | None = None
     """Where a scaler or a batch norm that was folded in had its zero. Weights are rounded about
     this point, as they would be unfolded: about 0, a large mean would multiply their error."""
+
+    def about_zero(self) -> "Dense":
+        if self.origin is None:
+            return self
+        return replace(self, biases=self.biases - self.weights @ self.origin, origin=None)
 
     def shape(self, source: Shape) -> Shape:
         wanted = (math.prod(source),)

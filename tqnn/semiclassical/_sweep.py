@@ -64,15 +64,14 @@ def spin_sweep(
         for spin in spins:
             trial = q.at_spin(spin)
             samples = trial.sample(rows, shots, seed, method=method, backend=backend)
-            limit, decided = trial.classical_limit(), decide(samples)
+            limit, decided = trial._limit(), decide(samples)
             errors.append(weight_error(q, limit.weights))
             spreads.append(math.sqrt(samples.var(axis=0, ddof=1).mean()))
             if source.classes is not None:
                 agreements.append(np.mean(decided == classical))
                 if labels is not None:
                     accuracies.append(np.mean(source.classes[decided] == labels))
-                    outputs = limit(rows).reshape(len(rows), -1)
-                    limits.append(np.mean(source.classes[decide(outputs)] == labels))
+                    limits.append(np.mean(source.classes[decide(limit._outputs(rows))] == labels))
             advance()
     optional = (np.array(column) if column else None for column in (agreements, accuracies, limits))
     return Sweep(np.array(spins), np.array(errors), np.array(spreads), *optional)
