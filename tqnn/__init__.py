@@ -45,6 +45,11 @@ if TYPE_CHECKING:
     from tqnn.semiclassical._ponzano_regge import ponzano_regge
     from tqnn.semiclassical._probing import measure_weights
     from tqnn.semiclassical._sweep import spin_sweep
+    from tqnn.tqft._cobordism import Cobordism
+    from tqnn.tqft._surface import Surface
+    from tqnn.tqft._triangulation import Triangulation
+    from tqnn.tqft._turaev_viro import turaev_viro
+    from tqnn.tqft._verlinde import pair_of_pants, verlinde_dimension
     from tqnn.viz._draw import draw
     from tqnn.viz._symbols import draw_ponzano_regge
     from tqnn.workflows._analyze import analyze
@@ -53,6 +58,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Amplitude": "contraction._values",
+    "Cobordism": "tqft._cobordism",
     "FeatureEncoder": "semiclassical._encoders",
     "FeedForward": "neural._feedforward",
     "GridEncoder": "semiclassical._encoders",
@@ -63,9 +69,11 @@ _MODULES = {
     "QuantizedModel": "neural._quantized",
     "SemiclassicalPerceptron": "semiclassical._perceptron",
     "SpinNetwork": "networks._spin_network",
+    "Surface": "tqft._surface",
     "TQNNClassifier": "semiclassical._classifier",
     "TooExpensiveError": "_budget",
     "TransitionMatrix": "networks._transitions",
+    "Triangulation": "tqft._triangulation",
     "analyze": "workflows._analyze",
     "classify": "workflows._classify",
     "clebsch_gordan": "recoupling._clebsch_gordan",
@@ -83,6 +91,7 @@ _MODULES = {
     "measure_weights": "semiclassical._probing",
     "occam_bound": "generalization._occam",
     "open_tensor": "networks._evaluate",
+    "pair_of_pants": "tqft._verlinde",
     "physical_product": "networks._products",
     "ponzano_regge": "semiclassical._ponzano_regge",
     "prism_network": "networks._builders",
@@ -100,7 +109,9 @@ _MODULES = {
     "theta_network": "networks._builders",
     "theta_symbol": "recoupling._nets",
     "transition_matrix": "networks._transitions",
+    "turaev_viro": "tqft._turaev_viro",
     "twist": "recoupling._nets",
+    "verlinde_dimension": "tqft._verlinde",
     "wigner_3j": "recoupling._clebsch_gordan",
     "wigner_6j": "recoupling._six_j",
     "wigner_9j": "recoupling._six_j",
@@ -109,6 +120,7 @@ _MODULES = {
 
 __all__ = [
     "Amplitude",
+    "Cobordism",
     "FeatureEncoder",
     "FeedForward",
     "GridEncoder",
@@ -119,9 +131,11 @@ __all__ = [
     "QuantizedModel",
     "SemiclassicalPerceptron",
     "SpinNetwork",
+    "Surface",
     "TQNNClassifier",
     "TooExpensiveError",
     "TransitionMatrix",
+    "Triangulation",
     "__version__",
     "analyze",
     "classify",
@@ -140,6 +154,7 @@ __all__ = [
     "measure_weights",
     "occam_bound",
     "open_tensor",
+    "pair_of_pants",
     "physical_product",
     "ponzano_regge",
     "prism_network",
@@ -157,7 +172,9 @@ __all__ = [
     "theta_network",
     "theta_symbol",
     "transition_matrix",
+    "turaev_viro",
     "twist",
+    "verlinde_dimension",
     "wigner_3j",
     "wigner_6j",
     "wigner_9j",

@@ -22,7 +22,7 @@ from tqnn.contraction._schedule import Hypergraph
 from tqnn.contraction._skeleton import ENTRY_BYTES, LANES, Skeleton
 from tqnn.contraction._trees import COMPILED, Rates, Tree, improve
 
-_MATRICES = Rates(0.4, 80.0, 4e5)
+MATRICES = Rates(0.4, 80.0, 4e5)
 _NO_PRIMES = np.empty(0)
 
 
@@ -90,9 +90,9 @@ def make_job(
         overhead = BANDED.step * len(tree.path) * (passes + 4)
         if passes * tree.time() > overhead or not fits():
             return Job(skeleton, tree, resources, plan_banded(skeleton, tree, budget, passes))
-    rates = COMPILED if on_host and tree.time() <= tree.time(_MATRICES) else _MATRICES
+    rates = COMPILED if on_host and tree.time() <= tree.time(MATRICES) else MATRICES
     tree = improve(skeleton, tree, budget.max_cost / runs, passes, rates)
-    if on_host and tree.time() <= tree.time(_MATRICES) and fits():
+    if on_host and tree.time() <= tree.time(MATRICES) and fits():
         return Job(skeleton, tree, resources, None)
     graph = Hypergraph.of(skeleton.diagram(is_complex=is_complex))
     plan = plan_along(graph, tuple(map(tuple, tree.path.tolist())), budget, runs=runs, held=tables)

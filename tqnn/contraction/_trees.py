@@ -74,6 +74,11 @@ def anneal(skeleton: Skeleton, path: Ints, sweeps: int, rates: Rates = COMPILED)
     return Tree(*_anneal(sizes.astype(np.float64), starts, indices, path, sweeps, weight, widest))
 
 
+def sweep_time(tree: Tree, sweeps: int) -> float:
+    """Nanoseconds for annealing."""
+    return _MOVE_TIME * sweeps * len(tree.path)
+
+
 def improve(
     skeleton: Skeleton,
     tree: Tree,
@@ -87,7 +92,7 @@ def improve(
     """
     count, sweeps = len(tree.path), _FEWEST_SWEEPS
     while count > 1 and sweeps <= min(_MOST_SWEEPS, _MOST_MOVES // (2 * count)):
-        dear = 6 * _MOVE_TIME * sweeps * count < passes * tree.time(rates)
+        dear = 6 * sweep_time(tree, sweeps) < passes * tree.time(rates)
         if not dear or tree.cost > max_cost * (2 * _MOST_SWEEPS / sweeps) ** 2:
             break
         trial = anneal(skeleton, tree.path, sweeps, rates)

@@ -1,0 +1,1 @@
+"""Triangulations, the Turaev-Viro state sum, and cobordisms as linear maps."""

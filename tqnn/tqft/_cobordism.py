@@ -1,0 +1,219 @@
+"""A 3-manifold between two surfaces, and the linear map that it is."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import islice
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn._checks import generator, integer, position
+from tqnn._types import Floats, Ints
+from tqnn.networks._spin_network import SpinNetwork
+from tqnn.tqft import _builders as build
+from tqnn.tqft._builders import NO_END, End
+from tqnn.tqft._colourings import admissible_colourings
+from tqnn.tqft._gluings import Table, shifted
+from tqnn.tqft._pachner import walk
+from tqnn.tqft._state_sum import Method, Options, matrix
+from tqnn.tqft._surface import State, Surface, check_surface
+from tqnn.tqft._triangles import components, isomorphisms
+from tqnn.tqft._triangulation import Triangulation, as_triangulation
+
+
+class Cobordism:
+    """A triangulation whose boundary is split into a ``source`` and a ``target``.
+
+    ``inputs`` numbers the boundary's components that form the source; the others form the target.
+    The cobordism maps the source's spin networks to the target's. ``b @ a`` glues ``a``'s target to
+    ``b``'s source, and ``a | b`` is the disjoint union. The methods that compute take the options
+    of :func:`turaev_viro`.
+
+    >>> Cobordism(Triangulation.solid_torus()).matrix(level=1).round(6).tolist()
+    [[0.707107], [0.0], [0.0], [-0.707107]]
+    """
+
+    def __init__(self, triangulation: Any, inputs: Iterable[int] = ()) -> None:
+        self._triangulation = as_triangulation(triangulation)
+        ends = build.boundary_ends(self._triangulation._cells)
+        if not isinstance(inputs, Iterable):
+            raise TypeError(
+                f"inputs must list components of the boundary, as in [0], not {inputs!r}"
+            )
+        chosen = [integer(number, "a component in inputs", least=0) for number in inputs]
+        if len(set(chosen) & set(range(len(ends)))) < len(chosen):
+            raise ValueError(
+                f"inputs must be different components of the boundary, which has {len(ends)}, "
+                f"but it is {chosen}"
+            )
+        rest = [end for number, end in enumerate(ends) if number not in chosen]
+        self._source = reduce(End.beside, [ends[number] for number in chosen], NO_END)
+        self._target = reduce(End.beside, rest, NO_END)
+
+    @classmethod
+    def _of(cls, table: Table, source: End, target: End) -> "Cobordism":
+        self = cls.__new__(cls)
+        self._triangulation, self._source, self._target = Triangulation._of(table), source, target
+        return self
+
+    @classmethod
+    def cylinder(
+        cls, source: Surface, target: Surface | None = None, symmetry: int = 0
+    ) -> "Cobordism":
+        """The surface times an interval, whose matrix is the physical projector.
+
+        ``target`` may be the same triangulation in another numbering. ``symmetry`` then counts
+        through the ways to match the two; for a surface and itself, 0 is the identity.
+        """
+        check_surface(source, "source")
+        target = source if target is None else check_surface(target, "target")
+        symmetry = integer(symmetry, "symmetry", least=0)
+        table, bottom, top = build.cylinder(source.triangles)
+        if target == source and symmetry == 0:
+            return cls._of(table, bottom, top)
+        found = list(islice(isomorphisms(source.triangles, target.triangles), symmetry + 1))
+        if not found:
+            raise ValueError(f"{source!r} and {target!r} are not the same triangulation renumbered")
+        if len(found) <= symmetry:
+            raise ValueError(f"symmetry is {symmetry}, but there are {len(found)}, counted from 0")
+        places = [top.places[n].turned(order) for _, (n, order) in sorted(found[-1].items())]
+        return cls._of(table, bottom, End(target.triangles, tuple(places)))
+
+    @classmethod
+    def flip(cls, surface: Surface, *edges: int) -> "Cobordism":
+        """A cylinder that turns each of ``edges``, in order, into the other diagonal of its square.
+
+        Each flip is one tetrahedron, and recouples one link of the spin network.
+        """
+        table, bottom, top = build.cylinder(check_surface(surface, "surface").triangles)
+        for edge in edges:
+            top = build.layer(table, top, position(edge, "edge", surface.edge_count))
+        return cls._of(table, bottom, top)
+
+    @classmethod
+    def ball(cls, sphere: Surface) -> "Cobordism":
+        """The cone that fills a sphere: a map from its states to numbers, which evaluates them."""
+        if check_surface(sphere, "sphere").euler_characteristic != 2 * len(
+            components(sphere.triangles)
+        ):
+            raise ValueError(f"only a sphere bounds a ball, and {sphere!r} is not one")
+        return cls._of(*build.cone(sphere.triangles), NO_END)
+
+    @property
+    def triangulation(self) -> Triangulation:
+        return self._triangulation
+
+    @property
+    def source(self) -> Surface:
+        return Surface(self._source.triangles)
+
+    @property
+    def target(self) -> Surface:
+        return Surface(self._target.triangles)
+
+    def reversed(self) -> "Cobordism":
+        """The same manifold, read from target to source. Its matrix is the transpose."""
+        return self._of(self._triangulation._table, self._target, self._source)
+
+    def closed(self) -> Triangulation:
+        """The manifold with the target glued to the source. Its value is the matrix's trace."""
+        _check_equal(self.target, self.source)
+        table = self._triangulation.gluings
+        build.join_ends(table, self._source, self._target)
+        return Triangulation._of(table)
+
+    def pachner_walk(self, moves: int, seed: int | None = 0) -> "Cobordism":
+        """The same cobordism, cut differently by random Pachner moves. The boundary is kept."""
+        moves, split = integer(moves, "moves", least=0), len(self._source.places)
+        places = self._source.places + self._target.places
+        table, moved = walk(self._triangulation._table, moves, generator(seed), places)
+        source = self._source._replace(places=tuple(moved[:split]))
+        return self._of(table, source, self._target._replace(places=tuple(moved[split:])))
+
+    def matrix(self, level: int = 3, **options: Unpack[Options]) -> Floats:
+        """The linear map: a row for each state of ``target.basis``, a column for ``source.basis``."""
+        method = Method.of(level, **options)
+        rows, columns = (
+            admissible_colourings(end.triangles, method.level, method.resources.budget)
+            for end in (self._target, self._source)
+        )
+        return self._entries(rows, columns, method)
+
+    def amplitudes(
+        self,
+        state: State,
+        classes: Sequence[State] | None = None,
+        level: int = 3,
+        **options: Unpack[Options],
+    ) -> NDArray[Any]:
+        """A TQNN layer: <c| matrix |state> for each class state c, by default the target's basis.
+
+        A state is a :class:`SpinNetwork` on the surface, which stands for a unit vector; a mapping
+        from networks or tuples of spins to coefficients; or a vector over the basis. Only the
+        entries that the states touch are computed.
+
+        >>> torus = Surface.of_genus(1)
+        >>> loop, other = torus.network([0.5, 0, 0.5]), torus.network([0, 0.5, 0.5])
+        >>> Cobordism.cylinder(torus).amplitudes(loop, [loop, other], level=2).round(6).tolist()
+        [0.5, 0.0]
+        """
+        method = Method.of(level, **options)
+        how = method.level, method.resources.budget
+        columns, vector = self.source._state(state, "state", *how)
+        if classes is None:
+            rows = admissible_colourings(self._target.triangles, *how)
+            return np.asarray(self._entries(rows, columns, method) @ vector)
+        if isinstance(classes, SpinNetwork | Mapping) or not isinstance(classes, Iterable):
+            raise TypeError(f"classes must be a list of states, not {type(classes).__name__}")
+        target = self.target
+        parts = [target._state(c, f"classes[{n}]", *how) for n, c in enumerate(classes)]
+        stacked = np.concatenate(
+            [np.zeros((0, target.edge_count), np.int64), *(p[0] for p in parts)]
+        )
+        rows, which = np.unique(stacked, axis=0, return_inverse=True)
+        image = (self._entries(rows, columns, method) @ vector)[which.ravel()]
+        pieces = np.split(image, np.cumsum([len(weights) for _, weights in parts], dtype=int))
+        return np.array([np.vdot(p[1], piece) for p, piece in zip(parts, pieces, strict=False)])
+
+    def _entries(self, rows: Ints, columns: Ints, method: Method) -> Floats:
+        cells = self._triangulation._cells
+        edges = self._target.edges(cells) + self._source.edges(cells)
+        # Any colour past the level gives zero, and the first of them keeps the tables small.
+        rows, columns = (np.minimum(c, min(method.level + 1, 2**53)) for c in (rows, columns))
+        return matrix(cells, edges, rows, columns, method)
+
+    def _with(self, other: "Cobordism") -> tuple[Table, End, End]:
+        """Both triangulations in one table, and the other's ends in it."""
+        table = self._triangulation.gluings
+        count = len(table)
+        table += shifted(other._triangulation._table, count)
+        return table, other._source.shifted(count), other._target.shifted(count)
+
+    def __matmul__(self, first: "Cobordism") -> "Cobordism":
+        if not isinstance(first, Cobordism):
+            return NotImplemented
+        _check_equal(first.target, self.source)
+        table, source, target = first._with(self)
+        build.join_ends(table, first._target, source)
+        return self._of(table, first._source, target)
+
+    def __or__(self, other: "Cobordism") -> "Cobordism":
+        if not isinstance(other, Cobordism):
+            return NotImplemented
+        table, source, target = self._with(other)
+        return self._of(table, self._source.beside(source), self._target.beside(target))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Cobordism: {self._triangulation.counts[3]} tetrahedra, from "
+            f"{len(self._source.places)} triangles to {len(self._target.places)}>"
+        )
+
+
+def _check_equal(target: Surface, source: Surface) -> None:
+    if target != source:
+        raise ValueError(
+            f"cannot glue the target {target!r} to the source {source!r}: their triangles differ. "
+            "If only the numbering does, put Cobordism.cylinder(target, source) between them"
+        )

@@ -1,0 +1,122 @@
+"""What is known of a state sum's colours before any term is computed.
+
+Three exact facts shrink the sum. An inner edge between two different vertices can be given colour
+0, and then the two count as one vertex. In a triangle with a side of colour 0 the other sides are
+equal. And every triangle has an even sum, so the parities form a cocycle modulo 2.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tqnn._compiled import compiled
+from tqnn._types import Bools, Ints
+from tqnn.tqft._cells import Cells, find, unite
+
+
+class Reduced(NamedTuple):
+    """Edges that must be equal share a label. Label 0 is the colour 0."""
+
+    labels: Ints
+    """Of each edge. No two boundary edges share one."""
+    triples: Ints
+    """The labels of each triangle."""
+    count: int  # type: ignore[assignment]
+    closed_components: int
+
+
+class Parities(NamedTuple):
+    """The solutions are ``base`` plus any sum of ``basis``. Bit i + 1 is the parity of label i."""
+
+    base: int
+    basis: list[int]
+
+
+def reduce(cells: Cells) -> Reduced:
+    return Reduced(*_merge(cells.ends, cells.faces, cells.outer_vertices, cells.outer_edges))
+
+
+def solve_parities(reduced: Reduced, known: dict[int, int]) -> Parities | None:
+    """Gaussian elimination on integers as rows, whose bit 0 is the right-hand side."""
+    equations = [2, *(2 << label | parity for label, parity in known.items())]
+    equations += [2 << a ^ 2 << b ^ 2 << c for a, b, c in reduced.triples.tolist()]
+    pivots: dict[int, int] = {}
+    for row in equations:
+        while (top := row.bit_length() - 1) in pivots:
+            row ^= pivots[top]
+        if row == 1:
+            return None
+        if row:
+            pivots[top] = row
+    rows = sorted(pivots.items())
+
+    def completed(solution: int) -> int:
+        for top, row in rows:
+            solution |= ((row & solution).bit_count() & 1) << top
+        return solution
+
+    free = [bit for bit in range(1, reduced.count + 1) if bit not in pivots]
+    return Parities(completed(1), [completed(1 << bit) for bit in free])
+
+
+def unpack(parities: int, count: int) -> Ints:
+    """The parity of each label."""
+    if parities < 2:
+        return np.zeros(count, np.int64)
+    data = np.frombuffer((parities >> 1).to_bytes(count // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(data, count=count, bitorder="little").astype(np.int64)
+
+
+@compiled
+def narrow(triples: Ints, lows: Ints, highs: Ints, most: int) -> bool:
+    """Tighten the labels' ranges by the triangle inequalities, and say whether any value is left."""
+    changed = True
+    while changed:
+        changed = False
+        for n in range(len(triples)):
+            for k in range(3):
+                a, b, c = triples[n, k], triples[n, k - 1], triples[n, k - 2]
+                low = max(lows[a], lows[b] - highs[c], lows[c] - highs[b])
+                high = min(highs[a], highs[b] + highs[c], most - lows[b] - lows[c])
+                if low > high:
+                    return False
+                changed |= low > lows[a] or high < highs[a]
+                lows[a], highs[a] = low, high
+    return True
+
+
+@compiled
+def _merge(
+    ends: Ints, faces: Ints, outer_vertices: Bools, outer_edges: Bools
+) -> tuple[Ints, Ints, int, int]:
+    # In both forests member 0 is special: the whole boundary, and the colour 0.
+    places, same = np.arange(len(outer_vertices) + 1), np.arange(len(ends) + 1)
+    anchored = np.ones(len(ends) + 1, np.bool_)
+    for vertex in range(len(outer_vertices)):
+        if outer_vertices[vertex]:
+            places[vertex + 1] = 0
+    for edge in range(len(ends)):
+        anchored[edge + 1] = outer_edges[edge]
+        if unite(places, ends[edge, 0] + 1, ends[edge, 1] + 1):
+            same[edge + 1] = 0
+    changed = True
+    while changed:
+        changed = False
+        for n in range(len(faces)):
+            for k in range(3):
+                a, b = find(same, faces[n, (k + 1) % 3] + 1), find(same, faces[n, (k + 2) % 3] + 1)
+                if find(same, faces[n, k] + 1) == 0 and not (anchored[a] and anchored[b]):
+                    changed |= unite(same, a, b)
+                    anchored[min(a, b)] = anchored[a] or anchored[b]
+    labels, count, closed = np.empty(len(same), np.int64), 0, -1
+    for member in range(len(same)):
+        root = find(same, member)
+        labels[member] = count if root == member else labels[root]
+        count += root == member
+    for member in range(len(places)):
+        closed += places[member] == member
+    triples = np.empty((len(faces), 3), np.int64)
+    for n in range(len(faces)):
+        for k in range(3):
+            triples[n, k] = labels[faces[n, k] + 1]
+    return labels[1:], triples, count, closed

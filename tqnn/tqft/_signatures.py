@@ -1,0 +1,135 @@
+"""Burton's isomorphism signatures (arXiv:1110.6080), as Regina writes them.
+
+A character is a digit in base 64. A component has its number of tetrahedra; an action for each
+face not yet glued, three to a digit; and then the targets and the permutations of the faces that
+join a tetrahedron already seen.
+"""
+
+import string
+from collections.abc import Iterator
+from itertools import islice, permutations
+from typing import Any
+
+from tqnn._progress import progress
+from tqnn.tqft._gluings import Permutation, Table, inverse, shifted
+
+_DIGITS = string.ascii_letters + string.digits + "+-"
+_PERMUTATIONS: list[Permutation] = list(permutations(range(4)))
+_NUMBERS = {p: n for n, p in enumerate(_PERMUTATIONS)}
+_INVERSES = {p: inverse(p) for p in _PERMUTATIONS}
+_AFTER = {(p, q): tuple(p[v] for v in q) for p in _PERMUTATIONS for q in _PERMUTATIONS}
+_BOUNDARY, _NEW, _SEEN = range(3)
+_LONG = 63
+
+
+def decode(signature: Any) -> Table:
+    if not isinstance(signature, str):
+        raise TypeError(f"a signature must be a string, not {type(signature).__name__}")
+    text = signature.strip()
+    digits = [_DIGITS.find(character) for character in text]
+    table: Table = []
+    try:
+        if not digits:
+            raise ValueError("it is empty")
+        if -1 in digits:
+            raise ValueError(f"{text[digits.index(-1)]!r} is not a letter, a digit, + or -")
+        stream = iter(digits)
+        for first in stream:
+            component = _read_component(first, stream)
+            table += shifted(component, len(table)) if table else component
+    except ValueError as error:
+        shown = text if len(text) <= 80 else text[:77] + "..."
+        raise ValueError(f"{shown!r} is not an isomorphism signature: {error}") from None
+    return table
+
+
+def encode(table: Table) -> str:
+    """Of all the ways to walk a component, the one whose text sorts first."""
+    best: dict[int, str] = {}
+    with progress("signature", len(table)) as advance:
+        for start in range(len(table)):
+            text, component = min(_walk(table, start, labels) for labels in _PERMUTATIONS)
+            best[component] = min(text, best.get(component, text))
+            advance()
+    return "".join(sorted(best.values())) or _DIGITS[0]
+
+
+def _read(stream: Iterator[int], width: int = 1) -> int:
+    digits = list(islice(stream, width))
+    if len(digits) < width:
+        raise ValueError("it ends too early")
+    return digits[0] if width == 1 else sum(digit << 6 * k for k, digit in enumerate(digits))
+
+
+def _read_actions(stream: Iterator[int], faces: int) -> list[int]:
+    actions = []
+    while faces > 0:
+        digit = _read(stream)
+        for action in (digit & 3, digit >> 2 & 3, digit >> 4):
+            if faces:
+                actions.append(action)
+                faces -= 1 if action == _BOUNDARY else 2
+            elif action:
+                faces = -1
+            if action > _SEEN or faces < 0:
+                raise ValueError(f"{_DIGITS[digit]!r} does not describe the next faces")
+    return actions
+
+
+def _read_component(first: int, stream: Iterator[int]) -> Table:
+    width = _read(stream) if first == _LONG else 1
+    count = _read(stream, width) if first == _LONG else first
+    actions = _read_actions(stream, 4 * count)
+    targets = [_read(stream, width) for _ in range(actions.count(_SEEN))]
+    joins = iter([(target, _read(stream)) for target in targets])
+    table: Table = [[None] * 4 for _ in range(count)]
+    faces = ((t, f) for t in range(count) for f in range(4) if table[t][f] is None)
+    seen = 1
+    for action, (t, f) in zip(actions, faces, strict=False):
+        where = f"face {f} of tetrahedron {t}"
+        if t >= seen:
+            raise ValueError(f"nothing is glued to tetrahedron {t}")
+        if action == _BOUNDARY:
+            continue
+        other, number = (seen, 0) if action == _NEW else next(joins)
+        seen += action == _NEW
+        if other >= min(seen, count):
+            raise ValueError(f"{where} is glued to a tetrahedron that does not exist")
+        if number >= len(_PERMUTATIONS):
+            raise ValueError(f"{_DIGITS[number]!r} does not name a permutation")
+        images = _PERMUTATIONS[number]
+        if (other, images[f]) <= (t, f) or table[other][images[f]] is not None:
+            raise ValueError(f"{where} is glued to a face that is not free")
+        table[t][f], table[other][images[f]] = (other, images), (t, _INVERSES[images])
+    return table
+
+
+def _walk(table: Table, start: int, first_labels: Permutation) -> tuple[str, int]:
+    """The text that starts with these labels on ``start``, and its component's least member."""
+    order, numbers, labels = [start], {start: 0}, {start: first_labels}
+    actions, targets, gluings = [], [], []
+    for number, t in enumerate(order):
+        back = _INVERSES[labels[t]]
+        for face, f in enumerate(back):
+            if (gluing := table[t][f]) is None:
+                actions.append(_BOUNDARY)
+                continue
+            other, images = gluing
+            if other not in numbers:
+                numbers[other], labels[other] = len(order), _AFTER[labels[t], _INVERSES[images]]
+                order.append(other)
+                actions.append(_NEW)
+            elif (numbers[other], labels[other][images[f]]) > (number, face):
+                actions.append(_SEEN)
+                targets.append(numbers[other])
+                gluings.append(_NUMBERS[_AFTER[labels[other], _AFTER[images, back]]])
+    width = -(-len(order).bit_length() // 6)
+
+    def wide(value: int) -> list[int]:
+        return [value >> 6 * k & 63 for k in range(width)]
+
+    digits = [_LONG, width] * (len(order) >= _LONG) + wide(len(order))
+    triples = zip(*[iter([*actions, 0, 0])] * 3, strict=False)
+    digits += [a + 4 * b + 16 * c for a, b, c in triples]
+    digits += [digit for target in targets for digit in wide(target)] + gluings
+    return "".join(_DIGITS[digit] for digit in digits), min(order)

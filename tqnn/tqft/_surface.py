@@ -1,0 +1,206 @@
+"""A triangulated closed surface, and the spin networks on it."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tqnn._budget import Budget, make_budget
+from tqnn._checks import integer
+from tqnn._types import Floats, Ints
+from tqnn.networks._builders import trivalent
+from tqnn.networks._dressed import is_dressed
+from tqnn.networks._ribbon import expand
+from tqnn.networks._spin_network import SpinNetwork, check_network
+from tqnn.recoupling._spins import doubled
+from tqnn.tqft._builders import refuse_huge
+from tqnn.tqft._colourings import admissible_colourings
+from tqnn.tqft._state_sum import Options
+from tqnn.tqft._triangles import Triangles, components, count_vertices, edge_of, sides_of
+
+State: TypeAlias = SpinNetwork | Mapping[Any, complex] | ArrayLike
+"""A spin network; a mapping from colourings to coefficients; or a vector over the basis."""
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Surface:
+    """Triangles glued in pairs along the edges 0, 1, 2, ...
+
+    A triangle lists its three sides in order: ``e`` for one that runs along edge e, and ``~e`` for
+    one that runs against it. The dual graph has a node for each triangle and a link across each
+    edge, and its admissible colourings are an orthonormal basis of the surface's states.
+
+    >>> Surface([[0, 1, 2], [~0, ~1, ~2]])
+    <Surface: 2 triangles, 3 edges, Euler characteristic 0>
+    """
+
+    triangles: Triangles
+
+    def __init__(self, triangles: Sequence[Sequence[int]]) -> None:
+        try:
+            rows = tuple(tuple(map(operator.index, triangle)) for triangle in triangles)
+        except TypeError:
+            raise TypeError(
+                "triangles must be a list of triples of integers: see also Surface.of_genus and "
+                "Surface.from_network"
+            ) from None
+        for number, row in enumerate(rows):
+            if len(row) != 3:
+                raise ValueError(f"triangle {number} has {len(row)} sides")
+        sides = sides_of(rows)
+        for edge in range(len(sides)):
+            if (count := len(sides.get(edge, ()))) != 2:
+                raise ValueError(
+                    f"edge {edge} must be the side of a triangle twice, not {count} times"
+                )
+        object.__setattr__(self, "triangles", rows)
+
+    @classmethod
+    def of_genus(cls, genus: int) -> "Surface":
+        """The orientable surface with the fewest triangles: 2 for a sphere, else 4 genus - 2."""
+        genus = integer(genus, "genus", least=0)
+        if genus == 0:
+            return cls([[0, 1, 2], [~2, ~1, ~0]])
+        refuse_huge(genus)
+        # A fan in the polygon with sides a b ~a ~b c d ~c ~d ...
+        rim = [side for a in range(0, 2 * genus, 2) for side in (a, a + 1, ~a, ~(a + 1))]
+        spokes = [rim[0], *range(2 * genus, 6 * genus - 3), ~rim[-1]]
+        return cls([[spokes[k], rim[k + 1], ~spokes[k + 1]] for k in range(4 * genus - 2)])
+
+    @classmethod
+    def from_network(cls, network: SpinNetwork) -> "Surface":
+        """The surface on which a network's cyclic orders draw it: a sphere if it is planar.
+
+        Edge e crosses link e. The links inside intertwiners of more than three links come last.
+        """
+        return cls(_dual(check_network(network, "network"))[0])
+
+    @property
+    def edge_count(self) -> int:
+        return 3 * len(self.triangles) // 2
+
+    @property
+    def vertex_count(self) -> int:
+        return count_vertices(self.triangles)
+
+    @property
+    def euler_characteristic(self) -> int:
+        return self.vertex_count - self.edge_count + len(self.triangles)
+
+    def basis(self, level: int = 3) -> Floats:
+        """(states, edges): the spins of each admissible colouring, in lexicographic order.
+
+        >>> Surface.of_genus(1).basis(level=1).tolist()
+        [[0.0, 0.0, 0.0], [0.0, 0.5, 0.5], [0.5, 0.0, 0.5], [0.5, 0.5, 0.0]]
+        """
+        budget = make_budget(advice="Use a lower level or fewer triangles.")
+        return admissible_colourings(self.triangles, integer(level, "level", least=1), budget) / 2
+
+    def network(self, spins: ArrayLike) -> SpinNetwork:
+        """The dual graph with these spins, in Kauffman's normalisation. Link e crosses edge e."""
+        return trivalent(self._halves.copy(), self._colours(spins, "spins"), "kauffman", None)
+
+    def projector(self, level: int = 3, **options: Unpack[Options]) -> Floats:
+        """The cylinder's matrix: the orthogonal projector onto the physical states."""
+        from tqnn.tqft._cobordism import Cobordism  # It is built on surfaces.
+
+        return Cobordism.cylinder(self).matrix(level, **options)
+
+    def physical_product(
+        self, a: State, b: State, level: int = 3, **options: Unpack[Options]
+    ) -> complex:
+        """<a| projector |b>, conjugate-linear in ``a``. It is a float for real states."""
+        from tqnn.tqft._cobordism import Cobordism
+
+        value: complex = Cobordism.cylinder(self).amplitudes(b, [a], level, **options).item()
+        return value
+
+    @cached_property
+    def _halves(self) -> Ints:
+        """The dual graph's half-edges at each node."""
+        halves = np.empty((len(self.triangles), 3), np.int64)
+        for edge, pair in sides_of(self.triangles).items():
+            tail, head = sorted(pair, key=lambda at: self.triangles[at[0]][at[1]] < 0)
+            halves[tail], halves[head] = 2 * edge, 2 * edge + 1
+        return halves
+
+    def _colours(self, colouring: Any, name: str) -> Ints:
+        """The doubled spins of a network on this surface, or of a list of spins."""
+        if isinstance(colouring, SpinNetwork):
+            triangles, colours = _dual(colouring)
+            if _stars(triangles) != _stars(self.triangles):
+                raise ValueError(
+                    f"{name} is not drawn on the dual graph of {self!r}: make it with "
+                    "surface.network(spins), or the surface with Surface.from_network"
+                )
+            return colours
+        colours = doubled(colouring, name)
+        if colours.shape != (self.edge_count,):
+            raise ValueError(
+                f"{name} must give a spin to each of {self.edge_count} edges, but has shape "
+                f"{colours.shape}"
+            )
+        return colours
+
+    def _state(
+        self, state: Any, name: str, level: int, budget: Budget
+    ) -> tuple[Ints, NDArray[Any]]:
+        """The colourings in a state, and their coefficients."""
+        if isinstance(state, SpinNetwork):
+            state = {state: 1.0}
+        if isinstance(state, Mapping):
+            rows = [self._colours(key, name) for key in state]
+            colourings = np.array(rows, np.int64).reshape(len(rows), self.edge_count)
+            state = list(state.values())
+        else:
+            colourings = admissible_colourings(self.triangles, level, budget)
+        vector = np.asarray(state)
+        if vector.dtype.kind not in "biufc" or not np.isfinite(vector).all():
+            raise ValueError(f"the coefficients of {name} must be finite numbers")
+        if vector.shape != (len(colourings),):
+            raise ValueError(
+                f"{name} has shape {vector.shape}, but the basis at level {level} has "
+                f"{len(colourings)} states. For one colouring, pass surface.network(spins)"
+            )
+        return colourings[vector != 0], 1.0 * vector[vector != 0]
+
+    def __repr__(self) -> str:
+        pieces = len(components(self.triangles))
+        return (
+            f"<Surface: {len(self.triangles)} triangles, {self.edge_count} edges, "
+            f"{f'{pieces} components, ' * (pieces > 1)}"
+            f"Euler characteristic {self.euler_characteristic}>"
+        )
+
+
+def check_surface(value: Any, name: str) -> Surface:
+    if not isinstance(value, Surface):
+        raise TypeError(
+            f"{name} must be a Surface, not {type(value).__name__}: build one with "
+            "Surface.of_genus(genus) or Surface.from_network(network)"
+        )
+    return value
+
+
+def _stars(triangles: Triangles) -> list[tuple[int, ...]]:
+    """The dual graph with its cyclic orders, whatever its nodes' numbers and links' directions."""
+    return sorted(min(tuple(map(edge_of, t[k:] + t[:k])) for k in range(3)) for t in triangles)
+
+
+def _dual(network: SpinNetwork) -> tuple[Triangles, Ints]:
+    if is_dressed(network):
+        raise ValueError(
+            "a state on a surface is a closed spin network without holonomies or coherent "
+            "intertwiners"
+        )
+    around, colours = expand(network)
+    if (around < 0).any():
+        node = np.flatnonzero((network._valences > 0) & (network._valences < 3))[0]
+        raise ValueError(
+            f"node {network.nodes[node]!r} has fewer than three links, so no triangle is dual to it"
+        )
+    return tuple(map(tuple, np.where(around % 2, ~(around // 2), around // 2).tolist())), colours
