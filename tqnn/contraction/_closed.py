@@ -67,14 +67,18 @@ def make_job(
     *,
     passes: int = 1,
     is_complex: bool = False,
+    held: float = 0.0,
 ) -> Job:
-    """Finish planning for ``passes`` runs of all lanes, or refuse. No table is needed yet."""
+    """Finish planning for ``passes`` runs of all lanes, or refuse. No table is needed yet.
+
+    The caller will have ``held`` bytes in use beside the tables.
+    """
     budget, runs = resources.budget, LANES * passes
     if len(tree.path) < len(skeleton.starts) - 2:
         budget.check_cost(runs * tree.cost, qualifier="more than")
         addressable = replace(budget, max_memory=min(budget.max_memory, 2.0**64))
         addressable.check_memory(ENTRY_BYTES * tree.cost, "one step")
-    tables = ENTRY_BYTES * tree.tables * (1 + is_complex)
+    tables = ENTRY_BYTES * tree.tables * (1 + is_complex) + held
     if tables > budget.max_memory:
         budget.check_cost(runs * tree.cost)
         budget.check_memory(tables, "the tables")

@@ -21,12 +21,14 @@ from tqnn.contraction._values import EPSILON, Amplitude
 _COVERAGE = 10.0
 # Added to every uncertainty, so that a value that rests on underflowed entries is not trusted.
 _FLOOR = 2.0**-480
+# Takes neighbouring seeds far apart.
+_SPREAD = 0x9E3779B97F4B
 
 
 @compiled
-def scatter(tables: Floats) -> None:
+def scatter(tables: Floats, seed: int) -> None:
     """Fill the lanes from values in lane 0 and their uncertainty, over epsilon, in lane 1."""
-    state = 1
+    state = 1 + seed * _SPREAD & (2**48 - 1)
     for n in range(len(tables)):
         value, reach = tables[n, 0], tables[n, 1]
         reach = 2 * EPSILON * reach + _FLOOR * (reach > 0)
@@ -40,7 +42,7 @@ def scattered(values: NDArray[Any], uncertainties: Floats) -> NDArray[Any]:
     parts = values.view(np.float64)
     tables = np.empty((len(parts), LANES))
     tables[:, 0], tables[:, 1] = parts, np.repeat(uncertainties, values.itemsize // 8)
-    scatter(tables)
+    scatter(tables, 0)
     return tables[0::2] + 1j * tables[1::2] if np.iscomplexobj(values) else tables
 
 

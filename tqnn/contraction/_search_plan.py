@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, pairwise
 from typing import NamedTuple
 
@@ -78,7 +78,7 @@ class SearchPlan:
     """Nanoseconds on one thread."""
 
     def run(
-        self, tables: Floats, supports: Supports, executor: Executor | None
+        self, pool: Floats, starts: Ints, supports: Supports, executor: Executor | None
     ) -> Iterator[Floats]:
         """The lanes at the grid's points, in order, a piece at a time."""
         layout, points = self.layout, self.layout.grid.points
@@ -86,14 +86,20 @@ class SearchPlan:
         count = min(points, max(min(int(self.time / _TASK_TIME), most), points // _TASK_POINTS, 1))
         spans = list(pairwise(points * k // count for k in range(count + 1)))
         filters = make_filters(supports, layout.nodes, len(layout.sizes))
-        program = _program(layout, self.kept)
-        work = partial(_run_span, program, filters, tables, layout.grid, self.slots, [])
+        tables = self._program.tables.copy()
+        tables[:, 0] = starts[tables[:, 0]]
+        program = self._program._replace(tables=tables)
+        work = partial(_run_span, program, filters, pool, layout.grid, self.slots, [])
+        pieces = executor.map(work, spans) if executor else thread_map(work, spans, thread_count())
         with progress("searching", count) as advance:
-            for piece in (
-                executor.map(work, spans) if executor else thread_map(work, spans, thread_count())
-            ):
+            for piece in pieces:
                 yield piece
                 advance()
+
+    @cached_property
+    def _program(self) -> Program:
+        """A table's address starts at its tensor's number."""
+        return _write_program(self.layout, self.kept)
 
 
 def _run_span(
@@ -231,7 +237,7 @@ def _price(layout: Layout, filters: Filters, most: int) -> SearchPlan:
     return SearchPlan(layout, kept, sum(slots), min(cost, 1e300), min(time, 1e300))
 
 
-def _program(layout: Layout, kept: list[int]) -> Program:
+def _write_program(layout: Layout, kept: list[int]) -> Program:
     sizes, node_of = layout.sizes, layout.nodes.tolist()
     terms: list[tuple[int, int]] = []
 
@@ -246,12 +252,8 @@ def _program(layout: Layout, kept: list[int]) -> Program:
             volume *= sizes[node]
         return [start, first, len(terms), own_stride], volume
 
-    tables, start = [], 0
-    for legs in layout.skeleton.inputs:
-        scope = [node_of[index] for index in legs]
-        row, volume = address(start, scope, max(scope, default=0))
-        tables.append(row)
-        start += volume
+    scopes = ([node_of[index] for index in legs] for legs in layout.skeleton.inputs)
+    tables = [address(t, scope, max(scope, default=0))[0] for t, scope in enumerate(scopes)]
     family, caches = np.zeros((len(sizes), 3), np.int64), np.full((len(sizes), 2, 3), -1)
     start = 0
     for node in range(len(sizes) - 1, 0, -1):

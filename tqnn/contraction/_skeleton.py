@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tqnn._types import Ints
+from tqnn._types import Floats, Ints
 from tqnn.contraction._problem import Diagram, Problem
 
 LANES = 4
@@ -42,7 +42,8 @@ class Skeleton(NamedTuple):
 
     @property
     def inputs(self) -> tuple[tuple[int, ...], ...]:
-        return tuple(tuple(self.indices[a:b].tolist()) for a, b in pairwise(self.starts))
+        indices = self.indices.tolist()
+        return tuple(tuple(indices[a:b]) for a, b in pairwise(self.starts.tolist()))
 
     @classmethod
     def of(cls, inputs: Sequence[Sequence[Hashable]], sizes: Mapping[Any, int]) -> "Skeleton":
@@ -64,3 +65,12 @@ class Skeleton(NamedTuple):
         shapes = np.split(self.sizes[self.indices], self.starts[1:])[:-1]
         tables = np.split(lane, np.cumsum([shape.prod() for shape in shapes]))
         return Problem([t.reshape(s) for t, s in zip(tables, shapes, strict=False)], self.inputs)
+
+
+class Tables(NamedTuple):
+    """The tables of some networks on one skeleton, where equal tables are stored once."""
+
+    pool: Floats
+    """(entries, ``LANES``)."""
+    starts: Ints
+    """(networks, tensors): where each table begins in the pool."""

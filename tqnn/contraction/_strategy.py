@@ -3,47 +3,59 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tqnn._budget import TooExpensiveError
-from tqnn._compiled import thread_count
+from tqnn._budget import Budget, TooExpensiveError
+from tqnn._compiled import compiled, thread_count
 from tqnn._progress import progress
-from tqnn._types import Floats
+from tqnn._types import Floats, Ints
 from tqnn.contraction._closed import MATRICES, Resources, make_job
 from tqnn.contraction._plan import Plan, plan_within
 from tqnn.contraction._problem import Diagram, Problem
 from tqnn.contraction._run import run_plan
 from tqnn.contraction._search import LARGEST_SIZE, Supports
 from tqnn.contraction._search_plan import NO_GRID, Grid, SearchPlan, lay_out, order_of, plan_search
-from tqnn.contraction._skeleton import ENTRY_BYTES, LANES, Skeleton
+from tqnn.contraction._skeleton import ENTRY_BYTES, LANES, Skeleton, Tables
 from tqnn.contraction._trees import Tree, anneal, greedy_tree, sweep_time
 
-# In nanoseconds: pricing a search, for each index; planning a general contraction, for each
-# tensor; and making one entry of a table.
-_PRICING_TIME, _PLANNING_TIME, _ENTRY_TIME = 5e4, 2e6, 20.0
+BATCH = 64
+_AXES = ("row", "column")
+# In nanoseconds: pricing a search, for each index; starting one; planning a general contraction,
+# for each tensor; and making and copying one entry of a table.
+_PRICING_TIME, _SEARCH_TIME, _PLANNING_TIME, _ENTRY_TIME, _COPY_TIME = 5e4, 1e5, 2e6, 10.0, 10.0
 # In multiply-adds: the interpreter's work for one term of a sum of networks.
-_TERM_COST = 10**5
-_MOST_SWEEPS, _MOST_MOVES = 2**14, 10**7
-_SPLIT_TIME, _SPLIT_POINTS = 3e6, 48
-_SAFE = 1e150
+_TERM_COST = 3 * 10**4
+_MOST_SWEEPS, _MOST_MOVES, _PLANNING_GAIN = 2**14, 10**7, 100
+_SPLIT_TIME, _SPLIT_POINTS = 5e6, 48
+_SAFE, _FEW_TENSORS = 1e150, 32
 
 
 class Terms(NamedTuple):
-    """``count`` networks on one skeleton. Nothing is tabulated before the price is known."""
+    """``number`` networks on one skeleton. Nothing is tabulated before the price is known."""
 
     skeleton: Skeleton
     tree: Tree
-    count: int  # type: ignore[assignment]
-    tables: Callable[[int], Floats]
+    number: int
+    entries: float
+    """Of the pool for the first ``BATCH`` networks."""
+    tables: Callable[[int], Tables]
+    """Of ``BATCH`` networks, from the one given."""
     supports: Callable[[int], Supports]
 
     @property
     def time(self) -> float:
         """Nanoseconds for tabulating all and contracting them densely, without further planning."""
-        each = _dense_time(self.tree) + _ENTRY_TIME * self.tree.tables + _TERM_COST
-        return each * min(self.count, 10**100) if _is_whole(self.skeleton, self.tree) else math.inf
+        each = _dense_time(self.tree) + _TERM_COST
+        return each * min(self.number, 10**100) + _ENTRY_TIME * self.entries
+
+    def each(self) -> Iterator[tuple[int, Floats, Ints]]:
+        """Each network's number, pool and starts."""
+        for first in range(0, self.number, BATCH):
+            pool, starts = self.tables(first)
+            yield from ((n, pool, row) for n, row in enumerate(starts, first))
 
 
 def check_strategy(strategy: str, backend: str) -> str:
@@ -56,124 +68,139 @@ def check_strategy(strategy: str, backend: str) -> str:
 
 def contract_terms(terms: Terms, resources: Resources, strategy: str) -> tuple[Floats, int]:
     """The sum of the closed networks: its lanes, and their common power of two."""
-    budget, skeleton = resources.budget, terms.skeleton
-    if terms.count > 1:
-        budget.check_cost(terms.count * _TERM_COST, qualifier="at least")
-    tree, search = _plan(terms, NO_GRID, resources, strategy)
-    if search is not None:
-        dense_cost = LANES * tree.cost if _is_whole(skeleton, tree) else math.inf
-        only_way = search.cost <= budget.max_cost / terms.count < dense_cost
-        if strategy == "sparse" or only_way or _wall_time(search) < _dense_time(tree):
-            budget.check_cost(terms.count * search.cost)
+    skeleton, count = terms.skeleton, terms.number
+    if count > 1:
+        resources.budget.check_cost(count * _TERM_COST, qualifier="at least")
+    tree, search = _plan(terms, NO_GRID, resources.budget, strategy)
+    if search is not None and _prefers(search, tree, terms, resources.budget, strategy):
+        resources.budget.check_cost(count * search.cost)
 
-            def run(n: int) -> tuple[Floats, int]:
-                pieces = search.run(terms.tables(n), terms.supports(n), resources.executor)
-                return np.concatenate(list(pieces)).sum(axis=0), 0
+        def run(n: int, pool: Floats, starts: Ints) -> tuple[Floats, int]:
+            pieces = search.run(pool, starts, terms.supports(n), resources.executor)
+            return np.concatenate(list(pieces)).sum(axis=0), 0
 
-            with np.errstate(all="ignore"):
-                lanes, exponent = _add(map(run, range(terms.count)), terms.count)
-            # A search carries no exponent. Few tables cannot take it out of the float range.
-            if 1 / _SAFE < np.abs(lanes).max() < _SAFE or len(skeleton.starts) < 32:
-                return lanes, exponent
-    job = make_job(skeleton, tree, resources, passes=terms.count)
-    return _add((job.run(terms.tables(n)) for n in range(terms.count)), terms.count)
+        with np.errstate(all="ignore"):
+            lanes, exponent = _add(starmap(run, terms.each()), count)
+        # A search carries no exponent. If many tables take it out of range, the dense runner has.
+        if 1 / _SAFE < np.abs(lanes).max() < _SAFE or len(skeleton.starts) < _FEW_TENSORS:
+            return lanes, exponent
+    job = make_job(skeleton, tree, resources, passes=count, held=ENTRY_BYTES * terms.entries)
+    networks = (_end_to_end(*skeleton.layout, pool, starts) for _, pool, starts in terms.each())
+    return _add(map(job.run, networks), count)
 
 
 def contract_grid(terms: Terms, grid: Grid, resources: Resources, strategy: str) -> Floats:
     """One network at each point of ``grid``, as a matrix."""
     budget, shape = resources.budget, (len(grid.rows), len(grid.columns))
     budget.check_memory(8 * grid.points, f"a {shape[0]} x {shape[1]} matrix")
-    budget.check_memory(ENTRY_BYTES * terms.tree.tables, "the tables")
-    search = _plan(terms, grid, resources, strategy)[1]
-    dense = None
-    if search is None:
-        dense = _plan_grid(terms, grid, resources)
-    elif strategy == "auto":
-        affordable = search.cost <= budget.max_cost
-        if _wall_time(search) > 4 * _PLANNING_TIME * len(terms.skeleton.starts) or not affordable:
-            # One lane of a matrix product takes a quarter of what the rates say.
-            limit = min(budget.max_cost, _wall_time(search) * LANES / MATRICES.product / 4)
-            try:
-                dense = _plan_grid(
-                    terms, grid, replace(resources, budget=replace(budget, max_cost=limit))
-                )
-            except TooExpensiveError:
-                dense = None
-    if dense is not None:
-        closed = terms.skeleton.problem(terms.tables(0)[:, 0])
-        pickers = [
-            np.equal.outer(values, range(terms.skeleton.sizes[index]))
-            for index, values in zip(grid.indices, [*grid.rows.T, *grid.columns.T], strict=True)
-        ]
-        arrays = [*closed.arrays, *map(np.ones, shape), *pickers]
-        problem = Problem(arrays, _grid_inputs(terms.skeleton, grid), ("row", "column"))
-        return run_plan(problem, dense, resources.backend, resources.executor).to_array()
+    budget.check_memory(ENTRY_BYTES * terms.entries, "the tables")
+    search = _plan(terms, grid, budget, strategy)[1]
+    if search is None or strategy == "auto":
+        inputs, sizes = _with_pickers(terms.skeleton, grid)
+        if (plan := _dense_rival(inputs, sizes, search, budget)) is not None:
+            _, pool, starts = next(terms.each())
+            shapes = [[sizes[index] for index in legs] for legs in terms.skeleton.inputs]
+            tables = [
+                pool[start : start + math.prod(shape), 0].reshape(shape)
+                for start, shape in zip(starts, shapes, strict=True)
+            ]
+            pickers = [
+                np.equal.outer(values, range(sizes[index]))
+                for index, values in zip(grid.indices, [*grid.rows.T, *grid.columns.T], strict=True)
+            ]
+            problem = Problem([*tables, *map(np.ones, shape), *pickers], inputs, _AXES)
+            return run_plan(problem, plan, resources.backend, resources.executor).to_array()
     assert search is not None
     budget.check_cost(search.cost)
-    result, start = np.empty(grid.points), 0
-    for piece in search.run(terms.tables(0), terms.supports(0), resources.executor):
-        result[start : start + len(piece)] = piece[:, 0]
-        start += len(piece)
+    (_, pool, starts), result, filled = next(terms.each()), np.empty(grid.points), 0
+    for piece in search.run(pool, starts, terms.supports(0), resources.executor):
+        result[filled : filled + len(piece)] = piece[:, 0]
+        filled += len(piece)
     return result.reshape(shape)
 
 
-def _grid_inputs(skeleton: Skeleton, grid: Grid) -> list[tuple[int | str, ...]]:
+def _prefers(search: SearchPlan, tree: Tree, terms: Terms, budget: Budget, strategy: str) -> bool:
+    """Whether the search is asked for, is the quicker, or alone fits the budget."""
+    dense_fits = ENTRY_BYTES * (tree.tables + terms.entries) <= budget.max_memory
+    search_fits, dense_fits = (
+        search.cost <= budget.max_cost / terms.number,
+        (dense_fits and LANES * tree.cost <= budget.max_cost / terms.number),
+    )
+    if strategy == "sparse" or search_fits != dense_fits:
+        return strategy == "sparse" or search_fits
+    return _wall_time(search) < _dense_time(tree)
+
+
+def _with_pickers(skeleton: Skeleton, grid: Grid) -> tuple[list[Any], dict[Any, int]]:
     """The skeleton's tensors; one on each axis; and one that picks each open index's value."""
-    axes = ["row"] * grid.rows.shape[1] + ["column"] * grid.columns.shape[1]
-    return [*skeleton.inputs, ("row",), ("column",), *zip(axes, grid.indices, strict=True)]
+    axes = [_AXES[0]] * grid.rows.shape[1] + [_AXES[1]] * grid.columns.shape[1]
+    inputs = [*skeleton.inputs, _AXES[:1], _AXES[1:], *zip(axes, grid.indices, strict=True)]
+    sizes: dict[Any, int] = dict(enumerate(skeleton.sizes.tolist()))
+    return inputs, sizes | {_AXES[0]: len(grid.rows), _AXES[1]: len(grid.columns)}
 
 
-def _plan_grid(terms: Terms, grid: Grid, resources: Resources) -> Plan:
-    sizes = {"row": len(grid.rows), "column": len(grid.columns)}
-    sizes |= dict(enumerate(terms.skeleton.sizes.tolist()))  # type: ignore[arg-type]
-    diagram = Diagram(_grid_inputs(terms.skeleton, grid), ("row", "column"), sizes)
-    return plan_within(diagram, resources.budget)
+def _dense_rival(
+    inputs: list[Any], sizes: dict[Any, int], search: SearchPlan | None, budget: Budget
+) -> Plan | None:
+    """A dense plan for a grid, unless the search is quicker. Planning is itself slow."""
+    diagram = Diagram(inputs, _AXES, sizes)
+    if search is None:
+        return plan_within(diagram, budget)
+    time = _wall_time(search) if search.cost <= budget.max_cost else math.inf
+    if time < _PLANNING_TIME * len(inputs):
+        return None
+    closed = greedy_tree(Skeleton.of([*inputs, _AXES], sizes))
+    if _dense_time(closed) / LANES > time or closed.cost > _PLANNING_GAIN * budget.max_cost:
+        return None
+    try:
+        return plan_within(diagram, replace(budget, max_cost=min(budget.max_cost, LANES * time)))
+    except TooExpensiveError:
+        return None
 
 
 def _plan(
-    terms: Terms, grid: Grid, resources: Resources, strategy: str
+    terms: Terms, grid: Grid, budget: Budget, strategy: str
 ) -> tuple[Tree, SearchPlan | None]:
     """The best tree and search found in about a fifth of the time that the quicker would take."""
-    skeleton, tree, budget = terms.skeleton, terms.tree, resources.budget
-    pricing = _PRICING_TIME * (len(skeleton.sizes) + 5)
-    if strategy == "sparse" and skeleton.sizes.max(initial=1) > LARGEST_SIZE:
+    skeleton, tree, closed = terms.skeleton, terms.tree, grid is NO_GRID
+    pricing = _PRICING_TIME * (len(skeleton.sizes) + 10)
+    room = (budget.max_memory - ENTRY_BYTES * terms.entries - 8 * grid.points) / thread_count()
+    cheap = closed and terms.number * (_dense_time(tree) - _SEARCH_TIME) < 3 * pricing
+    if strategy == "dense" or (strategy == "auto" and (cheap or room < 0)):
+        return tree, None
+    if (largest := skeleton.sizes.max(initial=1)) > LARGEST_SIZE:
+        if strategy == "auto":
+            return tree, None
         raise ValueError(
             f"the sparse strategy takes at most {LARGEST_SIZE} values for an index, and here "
-            f"one has {skeleton.sizes.max()}: use strategy 'auto'"
+            f"one has {largest}: use strategy 'auto'"
         )
-    if strategy == "dense" or skeleton.sizes.max(initial=1) > LARGEST_SIZE:
-        return tree, None
-    if strategy == "auto" and grid is NO_GRID and terms.count * _dense_time(tree) < 4 * pricing:
-        return tree, None
-    room = (budget.max_memory - ENTRY_BYTES * tree.tables - 8 * grid.points) / thread_count()
-    if room < 0 and strategy == "auto":
-        return tree, None
-    budget.check_memory(ENTRY_BYTES * tree.tables, "the tables")
+    budget.check_memory(ENTRY_BYTES * terms.entries, "the tables")
     supports = terms.supports(0)
 
-    def priced(tree: Tree) -> SearchPlan:
+    def priced(tree: Tree, split: bool) -> SearchPlan:
         order = order_of(skeleton, tree.path, supports, grid)
-        plan = plan_search(lay_out(skeleton, order, grid), supports, room)
-        if grid is not NO_GRID or plan.time < _SPLIT_TIME:
-            return plan
-        top = _top_grid(skeleton, order)
-        return plan_search(lay_out(skeleton, order[len(top.indices) :], top), supports, room)
+        top = _top_grid(skeleton, order) if split else grid
+        return plan_search(
+            lay_out(skeleton, order[len(top.indices) * split :], top), supports, room
+        )
 
     # At one point of the grid, the open indices are constants.
-    sizes = skeleton.sizes.copy()
-    sizes[list(grid.indices)] = 1
-    pinned = skeleton._replace(sizes=sizes)
-    tree = greedy_tree(pinned) if grid.indices else tree
-    search, spent = priced(tree), pricing
+    pinned = skeleton._replace(sizes=skeleton.sizes.copy())
+    pinned.sizes[list(grid.indices)] = 1
+    tree = tree if closed else greedy_tree(pinned)
+    search, spent = priced(tree, False), pricing
+    if split := closed and search.time > _SPLIT_TIME:
+        search = min(search, priced(tree, split), key=_wall_time)
     for sweeps in _rounds(len(tree.path)):
-        dense = _dense_time(tree) if strategy == "auto" and grid is NO_GRID else math.inf
+        dense = _dense_time(tree) if strategy == "auto" and closed else math.inf
         spent += pricing + sweep_time(tree, sweeps)
         hopeless = min(search.cost, tree.cost) > budget.max_cost * (_MOST_SWEEPS / sweeps) ** 2
-        if 5 * spent > terms.count * min(_wall_time(search), dense) or hopeless:
+        if 5 * spent > terms.number * min(_wall_time(search), dense) or hopeless:
             break
         trial = anneal(pinned, tree.path, sweeps)
         tree = min(tree, trial, key=_dense_time)
-        search = min(search, priced(trial), key=lambda plan: plan.time)
+        search = min(search, priced(trial, split), key=_wall_time)
     return tree, search
 
 
@@ -193,14 +220,11 @@ def _top_grid(skeleton: Skeleton, order: list[int]) -> Grid:
     return Grid(tuple(order[:count]), np.ascontiguousarray(rows), NO_GRID.columns)
 
 
-def _is_whole(skeleton: Skeleton, tree: Tree) -> bool:
-    return len(tree.path) >= len(skeleton.starts) - 2
-
-
 def _dense_time(tree: Tree) -> float:
+    """Infinite for a tree that gave up."""
     if tree.cost and not len(tree.path):
         return math.inf
-    return min(tree.time(), tree.time(MATRICES))
+    return min(tree.time(), tree.time(MATRICES)) + _COPY_TIME * tree.tables
 
 
 def _wall_time(search: SearchPlan) -> float:
@@ -221,3 +245,20 @@ def _add(values: Iterable[tuple[Floats, int]], count: int) -> tuple[Floats, int]
                 total, top = total * 2.0 ** (top - new) + lanes * 2.0 ** (exponent - new), new
             advance()
     return total, top
+
+
+@compiled
+def _end_to_end(sizes: Ints, starts: Ints, indices: Ints, pool: Floats, places: Ints) -> Floats:
+    """One network's tables, as the dense runners take them."""
+    ends = np.zeros(len(starts), np.int64)
+    for t in range(len(places)):
+        volume = 1
+        for leg in range(starts[t], starts[t + 1]):
+            volume *= sizes[indices[leg]]
+        ends[t + 1] = ends[t] + volume
+    tables = np.empty((ends[-1], LANES))
+    for t in range(len(places)):
+        for n in range(ends[t + 1] - ends[t]):
+            for lane in range(LANES):
+                tables[ends[t] + n, lane] = pool[places[t] + n, lane]
+    return tables

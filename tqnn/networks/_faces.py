@@ -48,7 +48,7 @@ class FaceSum:
         exponent = _fill(
             tables, around, colours, self.lows, self.sizes, self.weighted, most, brackets
         )
-        scatter(tables)
+        scatter(tables, 0)
         return tables, exponent
 
     def integers(self) -> tuple[list[int], Fraction]:

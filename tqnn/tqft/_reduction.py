@@ -21,7 +21,8 @@ class Reduced(NamedTuple):
     """Of each edge. No two boundary edges share one."""
     triples: Ints
     """The labels of each triangle."""
-    count: int  # type: ignore[assignment]
+    size: int
+    """The number of labels."""
     closed_components: int
 
 
@@ -55,21 +56,37 @@ def solve_parities(reduced: Reduced, known: dict[int, int]) -> Parities | None:
             solution |= ((row & solution).bit_count() & 1) << top
         return solution
 
-    free = [bit for bit in range(1, reduced.count + 1) if bit not in pivots]
+    free = [bit for bit in range(1, reduced.size + 1) if bit not in pivots]
     return Parities(completed(1), [completed(1 << bit) for bit in free])
 
 
-def unpack(parities: int, count: int) -> Ints:
-    """The parity of each label."""
-    if parities < 2:
-        return np.zeros(count, np.int64)
-    data = np.frombuffer((parities >> 1).to_bytes(count // 8 + 1, "little"), np.uint8)
-    return np.unpackbits(data, count=count, bitorder="little").astype(np.int64)
+def unpack(solutions: list[int], size: int) -> Ints:
+    """(solutions, labels): the parities."""
+    width = size // 8 + 1
+    data = np.frombuffer(
+        b"".join([(s >> 1).to_bytes(width, "little") for s in solutions]), np.uint8
+    )
+    return np.unpackbits(data.reshape(-1, width), 1, size, "little").astype(np.int64)
+
+
+@compiled
+def colour_runs(lows: Ints, highs: Ints, bits: Ints, whole: bool) -> tuple[Ints, Ints, Ints]:
+    """Each label's first colour, step and number of colours.
+
+    ``bits`` has a row of parities, and one that says which of them vary. Those get every colour if
+    ``whole``, and otherwise as many as the larger of their two halves.
+    """
+    runs = np.empty((3, len(lows)), np.int64)
+    for n in range(len(lows)):
+        first = lows[n] if bits[1, n] else lows[n] + (lows[n] + bits[0, n] & 1)
+        step = 1 if whole and bits[1, n] else 2
+        runs[0, n], runs[1, n], runs[2, n] = first, step, (highs[n] - first) // step + 1
+    return runs[0], runs[1], runs[2]
 
 
 @compiled
 def narrow(triples: Ints, lows: Ints, highs: Ints, most: int) -> bool:
-    """Tighten the labels' ranges by the triangle inequalities, and say whether any value is left."""
+    """Tighten the ranges by the triangle inequalities, and say whether any colouring is left."""
     changed = True
     while changed:
         changed = False

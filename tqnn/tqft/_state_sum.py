@@ -10,7 +10,7 @@ import operator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import reduce as fold
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -20,19 +20,39 @@ from tqnn._types import Floats, Ints
 from tqnn.contraction._closed import Resources
 from tqnn.contraction._rounding import estimate
 from tqnn.contraction._search_plan import Grid
-from tqnn.contraction._strategy import Terms, check_strategy, contract_grid, contract_terms
+from tqnn.contraction._skeleton import LANES
+from tqnn.contraction._strategy import BATCH, Terms, check_strategy, contract_grid, contract_terms
 from tqnn.contraction._trees import greedy_tree
 from tqnn.contraction._values import EPSILON, ZERO, Amplitude
 from tqnn.networks._evaluate import make_resources
 from tqnn.recoupling._theory import Theory
-from tqnn.tqft import _tables
 from tqnn.tqft._cells import Cells
-from tqnn.tqft._reduction import Parities, Reduced, narrow, reduce, solve_parities, unpack
+from tqnn.tqft._network import Patterns, find_patterns, lay_out, supports
+from tqnn.tqft._reduction import (
+    Parities,
+    Reduced,
+    colour_runs,
+    narrow,
+    reduce,
+    solve_parities,
+    unpack,
+)
+from tqnn.tqft._tables import count_entries, tabulate
 
 _ADVICE = "Use a lower level or a smaller triangulation, or raise the limit."
 _LARGEST_COLOUR = 2**40
-# Up to this many free parities, a sum for each class always beats one sum over all.
-_FEW_CLASSES = 3
+# Up to this many parity classes, one sum over them all is not worth pricing.
+_FEW_CLASSES = 4
+# With fewer free parities than this, the sum at level 1 can be rounded to its integer.
+_EXACT_CLASSES = 32
+
+
+class _Ranges(NamedTuple):
+    """Each label's least and greatest colour, and the parities that can occur."""
+
+    lows: Ints
+    highs: Ints
+    parities: Parities
 
 
 class Options(TypedDict, total=False):
@@ -74,64 +94,48 @@ def log_total_dimension(level: int) -> float:
 
 def amplitude(cells: Cells, edges: list[int], colours: Ints, method: Method) -> Amplitude:
     """The sum with these colours on the boundary's ``edges``."""
-    reduced = reduce(cells)
-    if (found := _ranges(reduced, edges, colours[None], colours[None, :0], method)) is None:
+    reduced, row = reduce(cells), colours[None]
+    if (ranges := _ranges(reduced, edges, row, row[:, :0], method.level)) is None:
         return ZERO
-    lows, highs, parities = found
-    factor = 1.0
-    if method.level % 2 and not edges and parities.basis and method.level > 1:
+    factor: Any = 1.0
+    exponent = 0
+    if method.level % 2 and method.level > 1 and not edges and ranges.parities.basis:
         # Each colouring is one by integer spins, times one by the colours 0 and k alone.
-        lanes, exponent = _sum(
-            cells, reduced, lows, highs.clip(max=1), parities, _level_one(method)
-        )
-        factor, parities = lanes[0], Parities(0, [])
-        if len(found[2].basis) < 32:  # Each of its terms is 1 or -1.
-            factor, exponent = round(math.ldexp(factor, exponent)), 0
-        if factor == 0:
-            return ZERO
-        factor = lanes if exponent else factor
-    else:
-        exponent = 0
-    lanes, shift = _sum(cells, reduced, lows, highs, parities, method)
+        bits = ranges._replace(highs=np.minimum(ranges.highs, 1))
+        factor, exponent = _sum(cells, reduced, bits, replace(method, level=1))
+        if len(ranges.parities.basis) < _EXACT_CLASSES:  # Each term is 1 or -1.
+            factor, exponent = round(math.ldexp(factor[0], exponent)), 0
+            if factor == 0:
+                return ZERO
+        ranges = ranges._replace(parities=Parities(0, []))
+    lanes, shift = _sum(cells, reduced, ranges, method)
     value = estimate(lanes * factor, exponent + shift, len(cells.numbers))
     log_factor = _log_vertices(cells, reduced, method.level)
-    error = value.rel_error + EPSILON * 4 * abs(log_factor) * abs(value.phase)
+    error = value.rel_error + EPSILON * 4 * abs(log_factor * value.phase)
     return Amplitude(value.log_abs + log_factor, value.phase, error)
 
 
 def matrix(cells: Cells, edges: list[int], rows: Ints, columns: Ints, method: Method) -> Floats:
     """The sum for each row's colours on the first of ``edges`` and each column's on the rest."""
     reduced, shape = reduce(cells), (len(rows), len(columns))
-    found = None if 0 in shape else _ranges(reduced, edges, rows, columns, method)
-    if found is None:
+    ranges = None if 0 in shape else _ranges(reduced, edges, rows, columns, method.level)
+    if ranges is None:
         return np.zeros(shape)
-    lows, highs, parities = found
-    # The search needs every point's colours in range, also where narrowing has ruled them out.
+    # Every point must be in range, also one that narrowing has ruled out.
     labels, split = reduced.labels[edges], rows.shape[1]
-    lows[labels], highs[labels] = _extremes(rows, columns)
-    firsts, steps, sizes = _colours(lows, highs, parities, whole=True)
-    if sizes.min() < 1:
+    ranges.lows[labels], ranges.highs[labels] = _extremes(rows, columns)
+    if (prepared := _prepare(cells, reduced, ranges, method.level, whole=True)) is None:
         return np.zeros(shape)
-    network = _tables.lay_out(cells, reduced, sizes)
-    indices = network.indices[labels]
+    terms, indices, firsts, steps = prepared
 
-    def values(colours: Ints, part: slice) -> Ints:
-        steps_taken = (colours - firsts[labels[part]]) // steps[labels[part]]
-        return np.ascontiguousarray(steps_taken[:, indices[part] >= 0])
+    def values(colours: Ints, own: Ints) -> Ints:
+        return np.ascontiguousarray(((colours - firsts[own]) // steps[own])[:, indices[own] >= 0])
 
-    grid = Grid(
-        tuple(indices[indices >= 0].tolist()),
-        values(rows, slice(split)),
-        values(columns, slice(split, None)),
-    )
-    terms = _terms(network, reduced, lows, highs, steps, Parities(parities.base, []), method)
+    opened = tuple(index for index in indices[labels].tolist() if index >= 0)
+    grid = Grid(opened, values(rows, labels[:split]), values(columns, labels[split:]))
     result = contract_grid(terms, grid, method.resources, method.strategy)
     result *= math.exp(_log_vertices(cells, reduced, method.level))
     return result
-
-
-def _level_one(method: Method) -> Method:
-    return replace(method, level=1)
 
 
 def _log_vertices(cells: Cells, reduced: Reduced, level: int) -> float:
@@ -145,70 +149,63 @@ def _extremes(rows: Ints, columns: Ints) -> tuple[Ints, Ints]:
 
 
 def _ranges(
-    reduced: Reduced, edges: list[int], rows: Ints, columns: Ints, method: Method
-) -> tuple[Ints, Ints, Parities] | None:
-    """Each label's least and greatest colour, and the parities; None if no colouring fits."""
-    top, known = min(method.level, _LARGEST_COLOUR), {}
-    lows, highs = np.zeros(reduced.count, np.int64), np.full(reduced.count, top)
-    highs[0] = 0
+    reduced: Reduced, edges: list[int], rows: Ints, columns: Ints, level: int
+) -> _Ranges | None:
+    """None if no colouring fits."""
+    top, known = min(level, _LARGEST_COLOUR), {}
+    lows, highs = np.zeros(reduced.size, np.int64), np.array([0] + [top] * (reduced.size - 1))
     if edges:
         labels = reduced.labels[edges]
         lows[labels], highs[labels] = _extremes(rows, columns)
         least, most = _extremes(rows % 2, columns % 2)
-        known = dict(
-            zip(labels[least == most].tolist(), least[least == most].tolist(), strict=True)
-        )
+        known = dict(np.column_stack([labels, least])[least == most].tolist())
         if not narrow(reduced.triples, lows, highs, 2 * top):
             return None
     parities = solve_parities(reduced, known)
-    return None if parities is None else (lows, highs, parities)
+    return None if parities is None else _Ranges(lows, highs, parities)
 
 
-def _colours(lows: Ints, highs: Ints, parities: Parities, whole: bool) -> tuple[Ints, Ints, Ints]:
-    """First colours, steps and sizes: for all parities at once, or with room for any one class."""
-    varies = unpack(fold(operator.or_, parities.basis, 0), len(lows))
-    firsts = lows + ((unpack(parities.base, len(lows)) + lows) & 1 - varies)
-    steps = 2 - varies * whole
-    return firsts, steps, (highs - firsts) // steps + 1
+def _prepare(
+    cells: Cells, reduced: Reduced, ranges: _Ranges, level: int, whole: bool
+) -> tuple[Terms, Ints, Ints, Ints] | None:
+    """One network for all parities or one for each class; each label's index, first and step."""
+    (lows, highs, (base, basis)), theory = ranges, Theory(level)
+    bits = unpack([base, fold(operator.or_, basis, 0)], reduced.size)
+    firsts, steps, sizes = colour_runs(lows, highs, bits, whole)
+    if 0 in sizes.tolist():
+        return None
+    network, basis = lay_out(cells, reduced, sizes), [] if whole else basis
 
+    def firsts_of(numbers: range) -> Ints:
+        if not basis:
+            return firsts[None]
+        chosen = ([vector for k, vector in enumerate(basis) if n >> k & 1] for n in numbers)
+        odd = unpack([fold(operator.xor, vectors, base) for vectors in chosen], reduced.size)
+        return lows + (odd + lows & 1)
 
-def _terms(
-    network: _tables.Network,
-    reduced: Reduced,
-    lows: Ints,
-    highs: Ints,
-    steps: Ints,
-    parities: Parities,
-    method: Method,
-) -> Terms:
-    """A network for each parity class."""
-    theory = Theory(method.level)
+    def patterns(first: int) -> Patterns:
+        batch = range(first, min(first + BATCH, 2 ** len(basis)))
+        return find_patterns(network, firsts_of(batch), steps, sizes)
 
-    def firsts(n: int) -> Ints:
-        chosen = (vector for k, vector in enumerate(parities.basis) if n >> k & 1)
-        bits = unpack(fold(operator.xor, chosen, parities.base), len(lows))
-        return lows + ((bits + lows) & steps - 1)
-
-    return Terms(
+    leading, largest = patterns(0), max(highs.tolist()) + 1
+    terms = Terms(
         network.skeleton,
         greedy_tree(network.skeleton),
-        2 ** len(parities.basis),
-        lambda n: _tables.tabulate(network, firsts(n), steps, theory, int(highs.max()) + 1),
-        lambda n: _tables.supports(network, reduced.triples, firsts(n), steps, theory.most),
+        2 ** len(basis),
+        count_entries(leading),
+        lambda first: tabulate(patterns(first) if first else leading, theory, largest),
+        lambda n: supports(network, reduced.triples, firsts_of(range(n, n + 1))[0], steps, theory),
     )
+    return terms, network.indices, firsts, steps
 
 
-def _sum(
-    cells: Cells, reduced: Reduced, lows: Ints, highs: Ints, parities: Parities, method: Method
-) -> tuple[Floats, int]:
+def _sum(cells: Cells, reduced: Reduced, ranges: _Ranges, method: Method) -> tuple[Floats, int]:
     """The sum without the vertices' weights, as lanes and a power of two."""
-    choices = []
-    for whole in (False, True)[: 1 + (len(parities.basis) > _FEW_CLASSES)]:
-        _, steps, sizes = _colours(lows, highs, parities, whole)
-        if sizes.min() < 1:
-            return np.zeros(4), 0
-        classes = Parities(parities.base, []) if whole else parities
-        network = _tables.lay_out(cells, reduced, sizes)
-        choices.append(_terms(network, reduced, lows, highs, steps, classes, method))
-    terms = min(choices, key=lambda terms: terms.time) if len(choices) > 1 else choices[0]
+    if (split := _prepare(cells, reduced, ranges, method.level, whole=False)) is None:
+        return np.zeros(LANES), 0
+    terms = split[0]
+    if terms.number > _FEW_CLASSES and (
+        whole := _prepare(cells, reduced, ranges, method.level, True)
+    ):
+        terms = min(terms, whole[0], key=lambda terms: terms.time)
     return contract_terms(terms, method.resources, method.strategy)

@@ -1,0 +1,183 @@
+"""The state sum as a skeleton, with an index for each label that has more than one colour.
+
+There is a tensor for each tetrahedron, one for each edge whose label is not 0, and last a sign.
+Label i takes the colours ``firsts[i] + steps[i] * v``.
+
+A triangle's sign (-1)^((a + b + c) / 2) is split up, so that tetrahedra can share their tables.
+Each of its edges takes (-1)^floor(n / 2). What is left is -1 if the triangle has odd sides. That
+goes to the last tensor if its parities are fixed, and otherwise to its first tetrahedron.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tqnn._compiled import compiled
+from tqnn._types import Bools, Ints
+from tqnn.contraction._search import Supports
+from tqnn.contraction._skeleton import Skeleton
+from tqnn.recoupling._theory import Theory
+from tqnn.tqft._cells import Cells
+from tqnn.tqft._reduction import Reduced
+
+# In {a b x; c d y}, as vertices: the edges a, b, c, d, y and x; the faces abx, cdx, ady and bcy.
+_EDGES = np.array([[0, 1], [0, 2], [2, 3], [1, 3], [0, 3], [1, 2]])
+_FACES = np.array([3, 0, 2, 1])
+_TRIADS = np.array([[0, 1, 5], [2, 3, 5], [0, 3, 4], [1, 2, 4]])
+# Renamings of the vertices that bring each edge in turn to x.
+_TURNS = np.array(
+    [[2, 0, 1, 3], [1, 0, 2, 3], [0, 2, 3, 1], [0, 1, 3, 2], [1, 0, 3, 2], [0, 1, 2, 3]]
+)
+SYMBOL, OUTER_WEIGHT, INNER_WEIGHT, SIGN = range(4)
+AXIS, FIRST, STEP, SIZE = range(4)
+
+
+class Network(NamedTuple):
+    skeleton: Skeleton
+    indices: Ints
+    """The index of each label, or -1."""
+    slots: Ints
+    """(tensors, 8): the labels a, b, c, d, y and x, the kind, and flags. An edge uses x alone.
+
+    The flags are a tetrahedron's signed faces as bits, or whether an edge takes a sign.
+    """
+
+
+class Patterns(NamedTuple):
+    """The different tables of some networks."""
+
+    rows: Ints
+    """(patterns, 7, 4): the axis, first colour, step and size of each slot; the kind and flags."""
+    which: Ints
+    """(networks, tensors): the pattern of each."""
+
+
+def lay_out(cells: Cells, reduced: Reduced, sizes: Ints) -> Network:
+    slots = _slots(
+        cells.numbers, cells.faces, cells.outer_edges, cells.outer_faces, reduced.labels, sizes
+    )
+    kept, starts, legs, indices = _legs(slots, sizes)
+    return Network(Skeleton(kept, starts, legs), indices, slots)
+
+
+def find_patterns(network: Network, firsts: Ints, steps: Ints, sizes: Ints) -> Patterns:
+    """``firsts`` has a row for each network."""
+    return Patterns(*_patterns(network.slots, firsts, steps, sizes))
+
+
+def supports(
+    network: Network, triples: Ints, firsts: Ints, steps: Ints, theory: Theory
+) -> Supports:
+    """The admissible values of each triangle."""
+    size = network.skeleton.sizes.max(initial=1)
+    colours = (firsts[:, None] + steps[:, None] * np.arange(size))[triples]
+    return Supports(network.indices[triples], _allowed(colours, theory.most))
+
+
+@compiled
+def can_meet(a: int, b: int, c: int, most: int) -> bool:
+    return abs(a - b) <= c <= min(a + b, most - a - b) and (a + b + c) & 1 == 0
+
+
+@compiled
+def _allowed(colours: Ints, most: int) -> Bools:
+    count, _, size = colours.shape
+    allowed = np.empty((count, size, size, size), np.bool_)
+    for n in range(count):
+        for i in range(size):
+            for j in range(size):
+                a, b = colours[n, 0, i], colours[n, 1, j]
+                for k in range(size):
+                    allowed[n, i, j, k] = can_meet(a, b, colours[n, 2, k], most)
+    return allowed
+
+
+@compiled
+def _slots(
+    numbers: Ints, faces: Ints, outer_edges: Bools, outer_faces: Bools, labels: Ints, sizes: Ints
+) -> Ints:
+    count = len(numbers)
+    signed, degrees = np.zeros((count, 4), np.int64), np.zeros(len(labels), np.int64)
+    for n in range(len(faces)):
+        if not outer_faces[n]:
+            signed[faces[n, 3], faces[n, 4]] = 1
+            for k in range(3):
+                degrees[faces[n, k]] += 1
+    slots = np.zeros((count + len(labels) + 1, 8), np.int64)
+    for t in range(count):
+        # One run of the recurrence gives every x, so x should vary, and alone.
+        best, merit = 5, 0
+        for k in range(5, -1, -1):
+            label, repeats = labels[numbers[t, _EDGES[k, 0], _EDGES[k, 1]]], 0
+            for other in range(6):
+                repeats += labels[numbers[t, _EDGES[other, 0], _EDGES[other, 1]]] == label
+            if repeats == 1 and sizes[label] > merit:
+                best, merit = k, sizes[label]
+        for k in range(6):
+            slots[t, k] = labels[numbers[t, _TURNS[best, _EDGES[k, 0]], _TURNS[best, _EDGES[k, 1]]]]
+        for k in range(4):
+            slots[t, 7] |= signed[t, _TURNS[best, _FACES[k]]] << k
+    for edge in range(len(labels)):
+        if labels[edge]:
+            slots[count, 5], slots[count, 7] = labels[edge], degrees[edge] & 1
+            slots[count, 6] = OUTER_WEIGHT if outer_edges[edge] else INNER_WEIGHT
+            count += 1
+    slots[count, 6] = SIGN
+    return slots[: count + 1]
+
+
+@compiled
+def _legs(slots: Ints, sizes: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    indices, kept, live = np.empty(len(sizes), np.int64), np.empty(len(sizes), np.int64), 0
+    for label in range(len(sizes)):
+        indices[label], kept[live] = live if sizes[label] > 1 else -1, sizes[label]
+        live += sizes[label] > 1
+    starts, legs = np.zeros(len(slots) + 1, np.int64), np.empty(6 * len(slots), np.int64)
+    last, filled = np.zeros(live, np.int64), 0
+    for t in range(len(slots)):
+        for k in range(6):
+            index = indices[slots[t, k]]
+            if index >= 0 and last[index] <= t:
+                legs[filled], last[index], filled = index, t + 1, filled + 1
+        starts[t + 1] = filled
+    return kept[:live], starts, legs[:filled], indices
+
+
+@compiled
+def _patterns(slots: Ints, firsts: Ints, steps: Ints, sizes: Ints) -> tuple[Ints, Ints]:
+    most = len(firsts) * len(slots)
+    rows, which = np.empty((most, 7, 4), np.int64), np.empty((len(firsts), len(slots)), np.int64)
+    buckets, found = np.zeros(2 * most, np.int64), 0
+    for n in range(len(firsts)):
+        sign = 0
+        for t in range(len(slots)):
+            row, axes, flags = rows[found], 0, slots[t, 7]
+            for k in range(6):
+                label, axis = slots[t, k], axes if sizes[slots[t, k]] > 1 else -1
+                for earlier in range(k):
+                    if slots[t, earlier] == label:
+                        axis = row[earlier, AXIS]
+                axes += axis == axes
+                row[k, AXIS], row[k, FIRST] = axis, firsts[n, label]
+                row[k, STEP], row[k, SIZE] = steps[label], sizes[label]
+            for k in range(4 if slots[t, 6] == SYMBOL else 0):
+                odd = varies = 0
+                for side in range(3):
+                    odd |= row[_TRIADS[k, side], FIRST]
+                    varies |= row[_TRIADS[k, side], STEP]
+                if flags >> k & 1 and not varies & 1:
+                    flags, sign = flags - (1 << k), sign ^ odd & 1
+            row[6, 0], row[6, 1] = slots[t, 6], sign if slots[t, 6] == SIGN else flags
+            row[6, 2] = row[6, 3] = code = 0
+            for k in range(28):
+                code = (code * 1000003 + row[k >> 2, k & 3]) & (2**40 - 1)
+            bucket, same = code % len(buckets), False
+            while buckets[bucket] and not same:
+                same = True
+                for k in range(28):
+                    same &= row[k >> 2, k & 3] == rows[buckets[bucket] - 1, k >> 2, k & 3]
+                bucket = bucket if same else (bucket + 1) % len(buckets)
+            if not same:
+                buckets[bucket] = found = found + 1
+            which[n, t] = buckets[bucket] - 1
+    return rows[:found], which
