@@ -35,6 +35,7 @@ bench: $(READY)
 	$(BIN)/python benchmarks/defaults.py $(ARGS)
 	$(BIN)/python benchmarks/classifiers.py $(ARGS)
 	$(BIN)/python benchmarks/certificate.py $(ARGS)
+	$(BIN)/python benchmarks/state_sums.py
 	$(BIN)/python benchmarks/gpu.py
 
 $(READY): pyproject.toml

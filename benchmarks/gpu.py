@@ -52,6 +52,9 @@ def cases(size: int) -> Iterator[tuple[str, Callable[..., Floats | float], float
     net = tqnn.honeycomb(np.full((size, size), 2))
     yield "honeycomb", lambda backend: tqnn.evaluate(net, backend=backend).log_abs, 1e-10
 
+    weeks = partial(tqnn.turaev_viro, "jLvAMPQadfgghhiiijaqgjqxims", 2 * size - 1)
+    yield "Turaev-Viro, Weeks", lambda backend: float(weeks(backend=backend)), 1e-10
+
     model, inputs = random_model((8, 6, size // 2, 1), "tanh")
     deep = tqnn.quantize(model, inputs, spin=size)
     yield (

@@ -13,7 +13,7 @@ import tqnn
 
 def test_the_gpu_benchmark_runs_and_agrees_at_a_small_size(stand_in, capsys):
     assert gpu.compare(2)
-    assert capsys.readouterr().out.count(" ok\n") == 9
+    assert capsys.readouterr().out.count(" ok\n") == 10
 
 
 def test_the_gpu_benchmark_skips_with_the_reason(stand_in, capsys):

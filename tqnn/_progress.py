@@ -33,9 +33,14 @@ def stage(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def progress(label: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """Yield ``advance(steps=1)``. Slow work gets a bar, which hides those nested in it."""
-    if _SILENT.get() or total == 1 or sys.stderr is None:
+def progress(
+    label: str, total: int | None, *, seconds: float = _PATIENCE
+) -> Iterator[Callable[..., None]]:
+    """Yield ``advance(steps=1)``. Slow work gets a bar, which hides those nested in it.
+
+    Work that is expected to take very few ``seconds`` is spared the making of a bar.
+    """
+    if _SILENT.get() or total == 1 or seconds < _PATIENCE / 100 or sys.stderr is None:
         yield lambda steps=1: None
         return
     prefix = _STAGE.get()

@@ -1,15 +1,15 @@
 """The ``tqnn evaluate`` command."""
 
 import argparse
-import cmath
 import json
-import math
 import sys
 import warnings
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from tqnn.cli import _manifold
+from tqnn.cli._amplitude import fields, print_value
 
 if TYPE_CHECKING:
     from tqnn.contraction._values import Amplitude
@@ -20,13 +20,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
         "file",
-        type=Path,
         metavar="FILE",
         help="an image (PNG and the like, .npy, IDX, or rows of numbers), a network from "
         "tqnn.save, or a graph whose edges have a spin (.graphml, .gml, node-link .json, or lines "
-        "'tail head spin' in .edges)",
+        "'tail head spin' in .edges); or, in place of a file, the isomorphism signature of a "
+        "closed 3-manifold, for its Turaev-Viro invariant",
     )
-    add("--level", type=int, metavar="K", help="evaluate in SU(2)_q at level K (default: SU(2))")
+    add(
+        "--level",
+        type=int,
+        metavar="K",
+        help="SU(2)_q at level K (default: SU(2), or 3 for a signature)",
+    )
     add("--exact", action="store_true", help="sum in integers, and print the fraction")
     add(
         "--normalization",
@@ -45,6 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
+    if _manifold.is_signature(options.file):
+        _manifold.run(options)
+    else:
+        _run_network(Path(options.file), options)
+
+
+def _run_network(file: Path, options: argparse.Namespace) -> None:
     # Imported here, so that --help answers at once.
     from tqnn._budget import DEFAULT_MAX_COST, TooExpensiveError
     from tqnn.io._networks import read_network
@@ -53,13 +65,13 @@ def _run(options: argparse.Namespace) -> None:
     from tqnn.recoupling._theory import Theory
 
     network = read_network(
-        options.file,
+        file,
         normalization=options.normalization,
         max_color=options.max_color,
         index=options.index,
     )
     if options.draw:
-        _draw(network, options.draw, options.file)
+        _draw(network, options.draw, file)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", RuntimeWarning)
         try:
@@ -100,44 +112,15 @@ def _draw(network: "SpinNetwork", picture: Path, source: Path) -> None:
 
 
 def _print(network: "SpinNetwork", value: "Amplitude", level: int | None, as_json: bool) -> None:
-    exact = None
-    if value.exact is not None:  # Decimal prints integers of any length.
-        exact = "/".join(str(Decimal(n)) for n in value.exact.as_integer_ratio()).removesuffix("/1")
     result = {
         "nodes": len(network.nodes),
         "links": len(network.spins),
         "normalization": network.normalization,
         "level": level,
-        "value": _written(value),
-        "log_abs": value.log_abs if value.phase else None,
-        "phase": [value.phase.real, value.phase.imag],
-        "rel_error": value.rel_error if math.isfinite(value.rel_error) else None,
-        "exact": exact,
-        "approximate": value.approximate,
     }
     if as_json:
-        print(json.dumps(result, indent=2))
+        print(json.dumps(result | fields(value), indent=2))
         return
     theory = "SU(2)" if level is None else f"level {level}"
     print("network    {nodes} nodes, {links} links, {normalization},".format(**result), theory)
-    print(f"value      {result['value']}{' (approximate)' * value.approximate}")
-    print(f"log_abs    {value.log_abs:.15g}")
-    print(f"exact      {exact}" if exact else f"rel_error  {value.rel_error:.1e}")
-
-
-def _written(value: "Amplitude") -> str:
-    """The digits that are certain, also far outside the float range."""
-    if value.phase == 0:
-        return "0"
-    digits = int(-math.log10(min(max(value.rel_error, 1e-15), 1e-2)))
-    context = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
-    if value.exact is None:
-        modulus = context.exp(Decimal(value.log_abs))
-    else:
-        modulus = context.divide(*abs(value.exact).as_integer_ratio())
-    text = (
-        f"{modulus:g}" if modulus != modulus.to_integral() or modulus > 1e12 else str(int(modulus))
-    )
-    if abs(value.phase.imag) > max(value.rel_error, 1e-12):
-        return f"{text} * exp({cmath.phase(value.phase):.{digits}g}i)"
-    return "-" * (value.phase.real < 0) + text
+    print_value(value)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tqnn._version import __version__
-from tqnn.cli import _evaluate
+from tqnn.cli import _evaluate, _manifold
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,7 +19,10 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    options = _parser().parse_args(arguments)
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[:1] == ["evaluate"]:
+        words = list(map(_manifold.as_positional, words))
+    options = _parser().parse_args(words)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -83,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
     job = "train many models, and test a claim about generalization; run it again to resume"
     study = commands.add_parser("study", help=job, description=job, allow_abbrev=False)
     _add_study_arguments(study)
-    job = "evaluate the honeycomb of an image, or the spin network in a graph file"
+    job = "evaluate the honeycomb of an image, a spin network, or a triangulated 3-manifold"
     _evaluate.add_arguments(
         commands.add_parser("evaluate", help=job, description=job, allow_abbrev=False)
     )

@@ -110,13 +110,15 @@ def search(
         np.empty((count, 4)),
     )
     u = np.uint64  # Unsigned subscripts spare the compiled loop its test for negative ones.
+    opened, stale = rows.shape[1] + columns.shape[1], 0
     for point in range(first, last):
         row, column = divmod(point, len(columns))
-        for k in range(rows.shape[1]):
-            free[1 + k] = 1 << rows[row, k]
-        for k in range(columns.shape[1]):
-            free[1 + rows.shape[1] + k] = 1 << columns[column, k]
-        node, entering, mask = u(0), True, 0
+        for k in range(opened):
+            value = rows[row, k] if k < rows.shape[1] else columns[column, k - rows.shape[1]]
+            if free[1 + k] != 1 << value:
+                free[1 + k], stale = 1 << value, min(stale, 1 + k)
+        # The open nodes above the first that has changed or failed are as the last point left them.
+        node, entering, mask, stale = u(stale), True, 0, opened
         s0 = s1 = s2 = s3 = 0.0
         while True:
             cached, child = caches[node, 0, 0] >= 0, u(family[node, 1])
@@ -126,7 +128,7 @@ def search(
                 for f in range(u(filter_starts[node]), u(filter_starts[node + u(1)])):
                     mask &= masks[f, values[u(others[f, 0])], values[u(others[f, 1])]]
                 if mask == 0:
-                    cached = False
+                    cached, stale = False, min(stale, np.int64(node))
                 if cached:
                     for side in range(2):
                         key = caches[node, side, 0]

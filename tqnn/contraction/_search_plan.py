@@ -32,7 +32,7 @@ from tqnn.contraction._skeleton import LANES, Skeleton
 _ENTRY_TIME, _PRODUCT_TIME, _SLOT_TIME = 14.0, 0.7, 12.0
 _SAMPLES = 48
 _FEWEST_SLOTS = 2**14
-_MOST_TASKS, _EXECUTOR_TASKS, _TASK_TIME, _TASK_POINTS = 1024, 16, 1e6, 2**16
+_MOST_TASKS, _EXECUTOR_TASKS, _TASK_TIME, _TASK_POINTS = 1024, 16, 5e5, 2**16
 
 
 class Grid(NamedTuple):
@@ -91,7 +91,7 @@ class SearchPlan:
         program = self._program._replace(tables=tables)
         work = partial(_run_span, program, filters, pool, layout.grid, self.slots, [])
         pieces = executor.map(work, spans) if executor else thread_map(work, spans, thread_count())
-        with progress("searching", count) as advance:
+        with progress("searching", count, seconds=self.time / 1e9) as advance:
             for piece in pieces:
                 yield piece
                 advance()
@@ -134,22 +134,27 @@ def order_of(skeleton: Skeleton, path: Ints, supports: Supports, grid: Grid) -> 
             larger[index] = larger.get(index, 0) + count
         groups.append([i for i in smaller if larger[i] == totals[i] and larger.pop(i)])
         held.append(larger)
-    partners: list[list[set[int]]] = [[] for _ in totals]
-    for triple in map(set, supports.triples.tolist()):
-        for index in triple - {-1}:
-            partners[index].append(triple - {index})
-    placed, order = {-1, *grid.indices}, []
-
-    def merit(index: int) -> int:
-        return sum(4 ** (2 - len(rest - placed)) for rest in partners[index])
-
+    # An index's merit is 4 to the number of placed axes, summed over its supports.
+    triples, placed = supports.triples.tolist(), {-1, *grid.indices}
+    worth = [4 ** sum(index in placed for index in triple) for triple in triples]
+    merits = [0] * (len(totals) + 1)
+    holders: list[list[int]] = [[] for _ in merits]
+    for number, triple in enumerate(triples):
+        for index in triple:
+            merits[index] += worth[number]
+            holders[index].append(number)
+    order = []
     # A path that gave up leaves its indices to the greedy rule alone.
     for group in [*reversed(groups), range(len(totals))]:
         waiting = [index for index in group if index not in placed]
+        placed.update(waiting)
         while waiting:
-            order.append(max(waiting, key=merit))
+            order.append(max(waiting, key=merits.__getitem__))
             waiting.remove(order[-1])
-            placed.add(order[-1])
+            for number in holders[order[-1]]:
+                for index in triples[number]:
+                    merits[index] += 3 * worth[number]
+                worth[number] *= 4
     return order
 
 

@@ -29,8 +29,9 @@ _PRICING_TIME, _SEARCH_TIME, _PLANNING_TIME, _ENTRY_TIME, _COPY_TIME = 5e4, 1e5,
 # In multiply-adds: the interpreter's work for one term of a sum of networks.
 _TERM_COST = 3 * 10**4
 _MOST_SWEEPS, _MOST_MOVES, _PLANNING_GAIN = 2**14, 10**7, 100
-_SPLIT_TIME, _SPLIT_POINTS = 5e6, 48
-_SAFE, _FEW_TENSORS = 1e150, 32
+_SPLIT_TIME, _SPLIT_POINTS = 1.5e6, 48
+# A search carries no exponent. Logarithms: how far its sums may grow, and what it may drop.
+_MOST_GROWTH, _DROPPED = 550.0, -670.0
 
 
 class Terms(NamedTuple):
@@ -44,6 +45,8 @@ class Terms(NamedTuple):
     tables: Callable[[int], Tables]
     """Of ``BATCH`` networks, from the one given."""
     supports: Callable[[int], Supports]
+    growth: Callable[[], float]
+    """The logarithm of a bound on the sum over any indices of the product of any tables."""
 
     @property
     def time(self) -> float:
@@ -79,14 +82,12 @@ def contract_terms(terms: Terms, resources: Resources, strategy: str) -> tuple[F
             pieces = search.run(pool, starts, terms.supports(n), resources.executor)
             return np.concatenate(list(pieces)).sum(axis=0), 0
 
-        with np.errstate(all="ignore"):
-            lanes, exponent = _add(starmap(run, terms.each()), count)
-        # A search carries no exponent. If many tables take it out of range, the dense runner has.
-        if 1 / _SAFE < np.abs(lanes).max() < _SAFE or len(skeleton.starts) < _FEW_TENSORS:
+        lanes, exponent = _add(starmap(run, terms.each()), count, search.time)
+        if np.abs(lanes).max() > math.exp(terms.growth() + _DROPPED):
             return lanes, exponent
     job = make_job(skeleton, tree, resources, passes=count, held=ENTRY_BYTES * terms.entries)
     networks = (_end_to_end(*skeleton.layout, pool, starts) for _, pool, starts in terms.each())
-    return _add(map(job.run, networks), count)
+    return _add(map(job.run, networks), count, _dense_time(tree))
 
 
 def contract_grid(terms: Terms, grid: Grid, resources: Resources, strategy: str) -> Floats:
@@ -121,11 +122,9 @@ def contract_grid(terms: Terms, grid: Grid, resources: Resources, strategy: str)
 
 def _prefers(search: SearchPlan, tree: Tree, terms: Terms, budget: Budget, strategy: str) -> bool:
     """Whether the search is asked for, is the quicker, or alone fits the budget."""
-    dense_fits = ENTRY_BYTES * (tree.tables + terms.entries) <= budget.max_memory
-    search_fits, dense_fits = (
-        search.cost <= budget.max_cost / terms.number,
-        (dense_fits and LANES * tree.cost <= budget.max_cost / terms.number),
-    )
+    most, tables = budget.max_cost / terms.number, ENTRY_BYTES * (tree.tables + terms.entries)
+    search_fits = search.cost <= most
+    dense_fits = LANES * tree.cost <= most and tables <= budget.max_memory
     if strategy == "sparse" or search_fits != dense_fits:
         return strategy == "sparse" or search_fits
     return _wall_time(search) < _dense_time(tree)
@@ -168,13 +167,10 @@ def _plan(
     cheap = closed and terms.number * (_dense_time(tree) - _SEARCH_TIME) < 3 * pricing
     if strategy == "dense" or (strategy == "auto" and (cheap or room < 0)):
         return tree, None
-    if (largest := skeleton.sizes.max(initial=1)) > LARGEST_SIZE:
+    if obstacle := _obstacle(terms):
         if strategy == "auto":
             return tree, None
-        raise ValueError(
-            f"the sparse strategy takes at most {LARGEST_SIZE} values for an index, and here "
-            f"one has {largest}: use strategy 'auto'"
-        )
+        raise ValueError(f"the sparse strategy cannot take this sum, since {obstacle}: use 'auto'")
     budget.check_memory(ENTRY_BYTES * terms.entries, "the tables")
     supports = terms.supports(0)
 
@@ -204,6 +200,12 @@ def _plan(
     return tree, search
 
 
+def _obstacle(terms: Terms) -> str | None:
+    if (largest := terms.skeleton.sizes.max(initial=1)) > LARGEST_SIZE:
+        return f"an index has {largest} values, and {LARGEST_SIZE} is the most"
+    return "it is long enough to leave the float range" if terms.growth() > _MOST_GROWTH else None
+
+
 def _rounds(steps: int) -> Iterator[int]:
     """The sweeps of each try. The sparse price follows the dense one loosely, so tries are many."""
     sweeps = 32
@@ -216,7 +218,7 @@ def _top_grid(skeleton: Skeleton, order: list[int]) -> Grid:
     """Every value of the first few indices: pieces of work for threads and the progress bar."""
     sizes = skeleton.sizes[order]
     count = np.searchsorted(np.cumsum(np.log(sizes)), math.log(_SPLIT_POINTS)) + 1
-    rows = np.indices(sizes[:count]).reshape(len(sizes[:count]), -1).T
+    rows = np.indices(sizes[:count].tolist()).reshape(len(sizes[:count]), -1).T
     return Grid(tuple(order[:count]), np.ascontiguousarray(rows), NO_GRID.columns)
 
 
@@ -232,13 +234,16 @@ def _wall_time(search: SearchPlan) -> float:
     return search.time / min(search.layout.grid.points, 2)
 
 
-def _add(values: Iterable[tuple[Floats, int]], count: int) -> tuple[Floats, int]:
+def _add(values: Iterable[tuple[Floats, int]], count: int, time: float) -> tuple[Floats, int]:
+    """The sum of ``count`` values, each of which takes about ``time`` nanoseconds."""
     if count == 1:
         return next(iter(values))
     total, top = np.zeros(LANES), 0
-    with progress("terms", count) as advance:
+    with progress("terms", count, seconds=count * (time + _SEARCH_TIME) / 1e9) as advance:
         for lanes, exponent in values:
-            if not total.any():
+            if exponent == top:
+                total += lanes
+            elif not total.any():
                 total, top = lanes, exponent
             elif lanes.any():
                 new = max(top, exponent)

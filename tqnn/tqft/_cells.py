@@ -33,8 +33,8 @@ def find_cells(table: Table) -> Cells:
     """The cells, or an error that says where the table is not a manifold."""
     rows = chain.from_iterable((g[0], *g[1]) if g else _FREE for row in table for g in row)
     gluings = np.fromiter(rows, np.int64, 20 * len(table)).reshape(-1, 4, 5)
-    *cells, reversed_at, bad_vertex, euler = _identify(gluings)
-    found = Cells(*cells)
+    cells = _identify(gluings)
+    found, (reversed_at, bad_vertex, euler) = Cells(*cells[:8]), cells[8:]
     if reversed_at >= 0:
         t, i, j = np.unravel_index(reversed_at, found.numbers.shape)
         raise ValueError(

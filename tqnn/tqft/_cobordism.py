@@ -31,7 +31,7 @@ class Cobordism:
     of :func:`turaev_viro`.
 
     >>> Cobordism(Triangulation.solid_torus()).matrix(level=1).round(6).tolist()
-    [[0.707107], [0.0], [0.0], [-0.707107]]
+    [[0.707107], [0.0], [0.707107], [0.0]]
     """
 
     def __init__(self, triangulation: Any, inputs: Iterable[int] = ()) -> None:
@@ -132,7 +132,7 @@ class Cobordism:
         return self._of(table, source, self._target._replace(places=tuple(moved[split:])))
 
     def matrix(self, level: int = 3, **options: Unpack[Options]) -> Floats:
-        """The linear map: a row for each state of ``target.basis``, a column for ``source.basis``."""
+        """The linear map, with rows over ``target.basis`` and columns over ``source.basis``."""
         method = Method.of(level, **options)
         rows, columns = (
             admissible_colourings(end.triangles, method.level, method.resources.budget)

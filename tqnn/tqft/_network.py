@@ -1,11 +1,15 @@
 """The state sum as a skeleton, with an index for each label that has more than one colour.
 
-There is a tensor for each tetrahedron, one for each edge whose label is not 0, and last a sign.
-Label i takes the colours ``firsts[i] + steps[i] * v``.
+There is a tensor for each tetrahedron, one for each label but 0, and last a sign. Label i
+takes the colours ``firsts[i] + steps[i] * v``.
 
 A triangle's sign (-1)^((a + b + c) / 2) is split up, so that tetrahedra can share their tables.
 Each of its edges takes (-1)^floor(n / 2). What is left is -1 if the triangle has odd sides. That
 goes to the last tensor if its parities are fixed, and otherwise to its first tetrahedron.
+
+The symbol of a tetrahedron with an edge of colour 0 is a sign over the roots of two dimensions.
+These go to their labels, where they cancel the weights of the edges that were merged. Otherwise a
+much refined triangulation would multiply huge numbers by tiny ones.
 """
 
 from typing import NamedTuple
@@ -24,11 +28,13 @@ from tqnn.tqft._reduction import Reduced
 _EDGES = np.array([[0, 1], [0, 2], [2, 3], [1, 3], [0, 3], [1, 2]])
 _FACES = np.array([3, 0, 2, 1])
 _TRIADS = np.array([[0, 1, 5], [2, 3, 5], [0, 3, 4], [1, 2, 4]])
+# For each slot, another from each of its two triads.
+_BESIDE = np.array([[1, 4], [0, 4], [3, 4], [2, 4], [0, 1], [0, 3]])
 # Renamings of the vertices that bring each edge in turn to x.
 _TURNS = np.array(
     [[2, 0, 1, 3], [1, 0, 2, 3], [0, 2, 3, 1], [0, 1, 3, 2], [1, 0, 3, 2], [0, 1, 2, 3]]
 )
-SYMBOL, OUTER_WEIGHT, INNER_WEIGHT, SIGN = range(4)
+SYMBOL, WEIGHT, SIGN = range(3)
 AXIS, FIRST, STEP, SIZE = range(4)
 
 
@@ -37,17 +43,24 @@ class Network(NamedTuple):
     indices: Ints
     """The index of each label, or -1."""
     slots: Ints
-    """(tensors, 8): the labels a, b, c, d, y and x, the kind, and flags. An edge uses x alone.
+    """(tensors, 9): the labels a, b, c, d, y and x; the kind; the signs; and the roots.
 
-    The flags are a tetrahedron's signed faces as bits, or whether an edge takes a sign.
+    A symbol has a bit for each face that takes a sign, and for each slot whose root of [n + 1]
+    multiplies it. A weight uses x alone. Its bits ask for (-1)^floor(n / 2) and (-1)^n, and its
+    roots are a count.
     """
+
+    def growth(self, largest: float) -> float:
+        """The logarithm of a bound on any partial sum, if no [n + 1] is above ``largest``."""
+        roots = self.slots[self.slots[:, 6] == WEIGHT, 8].clip(0).sum()
+        return float(roots / 2 * np.log(largest) + np.log(self.skeleton.sizes).sum())
 
 
 class Patterns(NamedTuple):
     """The different tables of some networks."""
 
     rows: Ints
-    """(patterns, 7, 4): the axis, first colour, step and size of each slot; the kind and flags."""
+    """(patterns, 7, 4): the axis, first colour, step and size of each slot; then kind, signs and roots."""
     which: Ints
     """(networks, tensors): the pattern of each."""
 
@@ -97,13 +110,16 @@ def _slots(
     numbers: Ints, faces: Ints, outer_edges: Bools, outer_faces: Bools, labels: Ints, sizes: Ints
 ) -> Ints:
     count = len(numbers)
-    signed, degrees = np.zeros((count, 4), np.int64), np.zeros(len(labels), np.int64)
+    slots = np.zeros((count + len(sizes), 9), np.int64)
+    weights, signed = np.zeros((len(sizes), 2), np.int64), np.zeros((count, 4), np.int64)
+    for edge in range(len(labels)):
+        weights[labels[edge], 0] ^= 0 if outer_edges[edge] else 2
+        weights[labels[edge], 1] += 1 if outer_edges[edge] else 2
     for n in range(len(faces)):
         if not outer_faces[n]:
             signed[faces[n, 3], faces[n, 4]] = 1
             for k in range(3):
-                degrees[faces[n, k]] += 1
-    slots = np.zeros((count + len(labels) + 1, 8), np.int64)
+                weights[labels[faces[n, k]], 0] ^= 1
     for t in range(count):
         # One run of the recurrence gives every x, so x should vary, and alone.
         best, merit = 5, 0
@@ -117,13 +133,16 @@ def _slots(
             slots[t, k] = labels[numbers[t, _TURNS[best, _EDGES[k, 0]], _TURNS[best, _EDGES[k, 1]]]]
         for k in range(4):
             slots[t, 7] |= signed[t, _TURNS[best, _FACES[k]]] << k
-    for edge in range(len(labels)):
-        if labels[edge]:
-            slots[count, 5], slots[count, 7] = labels[edge], degrees[edge] & 1
-            slots[count, 6] = OUTER_WEIGHT if outer_edges[edge] else INNER_WEIGHT
-            count += 1
-    slots[count, 6] = SIGN
-    return slots[: count + 1]
+        for k in range(6):
+            if slots[t, k] == 0 and slots[t, 8] == 0:
+                for beside in (_BESIDE[k, 0], _BESIDE[k, 1]):
+                    slots[t, 8] |= 1 << beside
+                    weights[slots[t, beside], 1] -= 1
+    for label in range(1, len(sizes)):
+        row = slots[count + label - 1]
+        row[5], row[6], row[7], row[8] = label, WEIGHT, weights[label, 0], weights[label, 1]
+    slots[-1, 6] = SIGN
+    return slots
 
 
 @compiled
@@ -168,7 +187,7 @@ def _patterns(slots: Ints, firsts: Ints, steps: Ints, sizes: Ints) -> tuple[Ints
                 if flags >> k & 1 and not varies & 1:
                     flags, sign = flags - (1 << k), sign ^ odd & 1
             row[6, 0], row[6, 1] = slots[t, 6], sign if slots[t, 6] == SIGN else flags
-            row[6, 2] = row[6, 3] = code = 0
+            row[6, 2], row[6, 3], code = slots[t, 8], 0, 0
             for k in range(28):
                 code = (code * 1000003 + row[k >> 2, k & 3]) & (2**40 - 1)
             bucket, same = code % len(buckets), False

@@ -45,13 +45,17 @@ def decode(signature: Any) -> Table:
 
 def encode(table: Table) -> str:
     """Of all the ways to walk a component, the one whose text sorts first."""
-    best: dict[int, str] = {}
-    with progress("signature", len(table)) as advance:
-        for start in range(len(table)):
-            text, component = min(_walk(table, start, labels) for labels in _PERMUTATIONS)
-            best[component] = min(text, best.get(component, text))
-            advance()
-    return "".join(sorted(best.values())) or _DIGITS[0]
+    texts, left = [], set(range(len(table)))
+    with progress("signature", len(table), seconds=len(table) ** 2 * 1e-5) as advance:
+        while left:
+            best, members = _walk(table, min(left), _PERMUTATIONS[0], "~")
+            for start in members:
+                for labels in _PERMUTATIONS:
+                    best = min(best, _walk(table, start, labels, best)[0])
+                advance()
+            texts.append(_size(len(members)) + best)
+            left.difference_update(members)
+    return "".join(sorted(texts)) or _DIGITS[0]
 
 
 def _read(stream: Iterator[int], width: int = 1) -> int:
@@ -104,10 +108,13 @@ def _read_component(first: int, stream: Iterator[int]) -> Table:
     return table
 
 
-def _walk(table: Table, start: int, first_labels: Permutation) -> tuple[str, int]:
-    """The text that starts with these labels on ``start``, and its component's least member."""
-    order, numbers, labels = [start], {start: 0}, {start: first_labels}
-    actions, targets, gluings = [], [], []
+def _walk(table: Table, start: int, first: Permutation, rival: str) -> tuple[str, list[int]]:
+    """The text after the size, with the labels ``first`` on ``start``, and the tetrahedra met.
+
+    The walk stops once its text sorts after ``rival``.
+    """
+    order, numbers, labels = [start], {start: 0}, {start: first}
+    text, actions, targets, gluings = "", [], [], []
     for number, t in enumerate(order):
         back = _INVERSES[labels[t]]
         for face, f in enumerate(back):
@@ -122,14 +129,20 @@ def _walk(table: Table, start: int, first_labels: Permutation) -> tuple[str, int
             elif (numbers[other], labels[other][images[f]]) > (number, face):
                 actions.append(_SEEN)
                 targets.append(numbers[other])
-                gluings.append(_NUMBERS[_AFTER[labels[other], _AFTER[images, back]]])
-    width = -(-len(order).bit_length() // 6)
+                gluings.append(_DIGITS[_NUMBERS[_AFTER[labels[other], _AFTER[images, back]]]])
+        while len(actions) >= 3 or (actions and number == len(order) - 1):
+            a, b, c, *_ = *actions, 0, 0
+            text, actions = text + _DIGITS[a + 4 * b + 16 * c], actions[3:]
+        if text > rival:
+            return text, order
+    return text + "".join([_wide(target, len(order)) for target in targets] + gluings), order
 
-    def wide(value: int) -> list[int]:
-        return [value >> 6 * k & 63 for k in range(width)]
 
-    digits = [_LONG, width] * (len(order) >= _LONG) + wide(len(order))
-    triples = zip(*[iter([*actions, 0, 0])] * 3, strict=False)
-    digits += [a + 4 * b + 16 * c for a, b, c in triples]
-    digits += [digit for target in targets for digit in wide(target)] + gluings
-    return "".join(_DIGITS[digit] for digit in digits), min(order)
+def _wide(value: int, count: int) -> str:
+    """As many digits as ``count`` needs, the lowest first."""
+    return "".join(_DIGITS[value >> shift & 63] for shift in range(0, count.bit_length(), 6))
+
+
+def _size(count: int) -> str:
+    digits = _wide(count, count)
+    return digits if count < _LONG else _DIGITS[_LONG] + _DIGITS[len(digits)] + digits

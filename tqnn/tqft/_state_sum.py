@@ -195,6 +195,7 @@ def _prepare(
         count_entries(leading),
         lambda first: tabulate(patterns(first) if first else leading, theory, largest),
         lambda n: supports(network, reduced.triples, firsts_of(range(n, n + 1))[0], steps, theory),
+        lambda: network.growth(float(theory.bracket(min(largest, level // 2 + 1)))),
     )
     return terms, network.indices, firsts, steps
 

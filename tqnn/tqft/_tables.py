@@ -12,19 +12,10 @@ from tqnn.contraction._skeleton import LANES, Tables
 from tqnn.recoupling._recurrence import scaled, uncertainty
 from tqnn.recoupling._six_j import channel_span, six_j_column
 from tqnn.recoupling._theory import Theory
-from tqnn.tqft._network import (
-    AXIS,
-    FIRST,
-    INNER_WEIGHT,
-    SIGN,
-    SIZE,
-    STEP,
-    SYMBOL,
-    Patterns,
-    can_meet,
-)
+from tqnn.tqft._network import AXIS, FIRST, SIGN, SIZE, STEP, SYMBOL, Patterns, can_meet
 
-_TASK_ENTRIES = 2**14
+_TASK_ENTRIES = 2**15
+_ENTRY_SECONDS = 2e-8
 
 
 def count_entries(patterns: Patterns) -> float:
@@ -43,7 +34,7 @@ def tabulate(patterns: Patterns, theory: Theory, largest: int) -> Tables:
         fill(0)
     else:
         tasks = range(0, len(pool), _TASK_ENTRIES)
-        with progress("6j symbols", len(tasks)) as advance:
+        with progress("6j symbols", len(tasks), seconds=len(pool) * _ENTRY_SECONDS) as advance:
             for _ in thread_map(fill, tasks, thread_count()):
                 advance()
     return Tables(pool, offsets[patterns.which])
@@ -85,15 +76,13 @@ def _fill(
 
 @compiled
 def _weights(row: Ints, brackets: Floats, table: Floats) -> None:
-    kind, flag = row[6, 0], row[6, 1]
+    kind, signs, roots = row[6, 0], row[6, 1], row[6, 2]
     for v in range(len(table)):
         colour = row[5, FIRST] + row[5, STEP] * v
-        weight, turns = brackets[colour + 1], flag * (1 if kind == SIGN else colour >> 1)
-        if kind == INNER_WEIGHT:
-            turns += colour
-        else:
-            weight = math.sqrt(weight)
-        table[v, 0], table[v, 1] = weight * (1 - 2 * (turns & 1)), weight * (colour > 0)
+        turns = signs if kind == SIGN else (signs & colour >> 1) ^ (signs >> 1 & colour)
+        if brackets[colour + 1] > 0:
+            weight = brackets[colour + 1] ** (roots / 2)
+            table[v, 0], table[v, 1] = weight * (1 - 2 * (turns & 1)), weight * abs(roots) / 2
 
 
 @compiled
@@ -108,7 +97,7 @@ def _symbols(
     table: Floats,
     seed: int,
 ) -> None:
-    diagonal, hop, column, flags = work[0], work[1], work[2], row[6, 1]
+    diagonal, hop, column, signs, roots = work[0], work[1], work[2], row[6, 1], row[6, 2]
     # The last value serves the slots without an axis, and x if it has one of its own.
     sizes, values, axes = np.ones(7, np.int64), np.zeros(7, np.int64), 0
     for k in range(5):
@@ -138,17 +127,18 @@ def _symbols(
             if (x - first) & 1 or not first <= x < first + 2 * size:
                 continue
             if not sign:
-                sign, low = (
-                    six_j_column(
-                        a, b, c, d, y, first, size, brackets, diagonal, hop, column, exponents
-                    ),
-                    v,
+                low = v
+                sign = six_j_column(
+                    a, b, c, d, y, first, size, brackets, diagonal, hop, column, exponents
                 )
-            turns = (
-                flags & (a | b) ^ flags >> 1 & (c | d) ^ flags >> 2 & (a | d) ^ flags >> 3 & (b | c)
-            )
+            # A triangle has odd sides if either of two sides is odd.
+            turns = (signs & (a | b)) ^ (signs >> 1 & (c | d))
+            turns ^= (signs >> 2 & (a | d)) ^ (signs >> 3 & (b | c))
+            square = 1 / (brackets[x + 1] * brackets[y + 1])
+            for k in range(5 if roots else 0):
+                square *= brackets[(a, b, c, d, y)[k] + 1] if roots >> k & 1 else 1.0
             i, high = (x - first) >> 1, v + 1
-            factor = scaled(1 / math.sqrt(brackets[x + 1] * brackets[y + 1]), exponents[i])
+            factor = scaled(math.sqrt(square), exponents[i])
             table[at + v, 0] = sign * (1 - 2 * (turns & 1)) * factor * column[i]
             table[at + v, 1] = factor * size * uncertainty(column, exponents, size, i)
         if sign:

@@ -59,7 +59,7 @@ def spread(
 
 def components(triangles: Sequence[Triangle]) -> list[dict[int, Order]]:
     """The walk of each component, from its first triangle."""
-    sides, walks, seen = sides_of(triangles), [], set()
+    sides, walks, seen = sides_of(triangles), [], set[int]()
     for start in range(len(triangles)):
         if start not in seen:
             walks.append(spread(triangles, sides, start, ORDERS[0]))

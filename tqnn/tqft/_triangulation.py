@@ -104,7 +104,7 @@ class Triangulation:
 
     @property
     def is_closed(self) -> bool:
-        return not self._cells.outer_faces.any()
+        return len(self._cells.faces) == 2 * len(self._table)
 
     @property
     def is_orientable(self) -> bool:
