@@ -5,7 +5,7 @@ deepest index, and the subtrees below an index are independent sums. A subtree's
 on its context, the indices above it that its tables have, so it is cached under their values.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -109,7 +109,9 @@ def search(
         np.empty((count, 4)),
         np.empty((count, 4)),
     )
-    u = np.uint64  # Unsigned subscripts spare the compiled loop its test for negative ones.
+    # Unsigned subscripts spare the compiled loop its test for negative ones.
+    u: Any = np.uint64
+    signed: Any = np.int64
     opened, stale = rows.shape[1] + columns.shape[1], 0
     for point in range(first, last):
         row, column = divmod(point, len(columns))
@@ -128,12 +130,12 @@ def search(
                 for f in range(u(filter_starts[node]), u(filter_starts[node + u(1)])):
                     mask &= masks[f, values[u(others[f, 0])], values[u(others[f, 1])]]
                 if mask == 0:
-                    cached, stale = False, min(stale, np.int64(node))
+                    cached, stale = False, min(stale, signed(node))
                 if cached:
                     for side in range(2):
                         key = caches[node, side, 0]
                         for k in range(u(caches[node, side, 1]), u(caches[node, side, 2])):
-                            key += np.int64(values[u(terms[k, 0])]) * terms[k, 1]
+                            key += signed(values[u(terms[k, 0])]) * terms[k, 1]
                         keys[node, side] = key
                     slot = u(keys[node, 0])
                     if tags[slot] == keys[node, 1]:
@@ -148,7 +150,7 @@ def search(
                     for t in range(u(table_starts[node]), u(table_starts[node + u(1)])):
                         offset = tables[t, 0]
                         for k in range(u(tables[t, 1]), u(tables[t, 2])):
-                            offset += np.int64(values[u(terms[k, 0])]) * terms[k, 1]
+                            offset += signed(values[u(terms[k, 0])]) * terms[k, 1]
                         offsets[t] = offset
             entering = False
             while mask and not entering:

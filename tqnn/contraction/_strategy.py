@@ -93,7 +93,6 @@ def contract_terms(terms: Terms, resources: Resources, strategy: str) -> tuple[F
 def contract_grid(terms: Terms, grid: Grid, resources: Resources, strategy: str) -> Floats:
     """One network at each point of ``grid``, as a matrix."""
     budget, shape = resources.budget, (len(grid.rows), len(grid.columns))
-    budget.check_memory(8 * grid.points, f"a {shape[0]} x {shape[1]} matrix")
     budget.check_memory(ENTRY_BYTES * terms.entries, "the tables")
     search = _plan(terms, grid, budget, strategy)[1]
     if search is None or strategy == "auto":

@@ -156,7 +156,7 @@ class Cobordism:
         >>> torus = Surface.of_genus(1)
         >>> loop, other = torus.network([0.5, 0, 0.5]), torus.network([0, 0.5, 0.5])
         >>> Cobordism.cylinder(torus).amplitudes(loop, [loop, other], level=2).round(6).tolist()
-        [0.5, 0.0]
+        [1.0, 0.0]
         """
         method = Method.of(level, **options)
         how = method.level, method.resources.budget
@@ -179,8 +179,6 @@ class Cobordism:
     def _entries(self, rows: Ints, columns: Ints, method: Method) -> Floats:
         cells = self._triangulation._cells
         edges = self._target.edges(cells) + self._source.edges(cells)
-        # Any colour past the level gives zero, and the first of them keeps the tables small.
-        rows, columns = (np.minimum(c, min(method.level + 1, 2**53)) for c in (rows, columns))
         return matrix(cells, edges, rows, columns, method)
 
     def _with(self, other: "Cobordism") -> tuple[Table, End, End]:

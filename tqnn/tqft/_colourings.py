@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tqnn._budget import Budget
-from tqnn._types import Ints
+from tqnn._types import Bools, Ints
 from tqnn.tqft._triangles import Triangles, components, edge_of
 
 # Copies of the list that are held while it is sorted.
@@ -21,19 +21,25 @@ def admissible_colourings(triangles: Triangles, level: int, budget: Budget) -> I
     colours, placed = np.zeros((1, edges), np.int64), set()
     for number in (number for walk in walks for number in walk):
         triple = [edge_of(side) for side in triangles[number]]
-        for edge in [edge for edge in dict.fromkeys(triple) if edge not in placed]:
+        fresh = [edge for edge in dict.fromkeys(triple) if edge not in placed]
+        if not fresh:
+            colours = colours[_admissible(*colours[:, triple].T, level)]
+        for edge in fresh:
             placed.add(edge)
-            trial = [np.arange(level + 1) if e == edge else colours[:, [e]] for e in triple]
             allowed = np.ones((len(colours), level + 1), np.bool_)
-            if placed.issuperset(triple):
-                a, b, c = trial
-                allowed &= (abs(a - b) <= c) & (c <= np.minimum(a + b, 2 * level - a - b))
-                allowed &= (a + b) % 2 == c % 2
+            if edge == fresh[-1]:
+                a, b, c = (np.arange(level + 1) if e == edge else colours[:, [e]] for e in triple)
+                allowed &= _admissible(a, b, c, level)
             rows, values = np.nonzero(allowed)
             budget.check_memory(2 * 8 * edges * len(rows), "listing the basis of this surface")
             colours = colours[rows]
             colours[:, edge] = values
     return colours[np.lexsort(colours.T[::-1])] if edges else colours
+
+
+def _admissible(a: Ints, b: Ints, c: Ints, level: int) -> Bools:
+    fits = (abs(a - b) <= c) & (c <= np.minimum(a + b, 2 * level - a - b))
+    return np.asarray(fits & ((a + b) % 2 == c % 2))
 
 
 def _count(loops: int, level: int) -> int:

@@ -60,7 +60,7 @@ class Patterns(NamedTuple):
     """The different tables of some networks."""
 
     rows: Ints
-    """(patterns, 7, 4): the axis, first colour, step and size of each slot; then kind, signs and roots."""
+    """(patterns, 7, 4): each slot's axis, first colour, step and size; then kind, signs, roots."""
     which: Ints
     """(networks, tensors): the pattern of each."""
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from tqnn._budget import DEFAULT_MAX_COST
 from tqnn._checks import integer
-from tqnn._types import Floats, Ints
+from tqnn._types import Bools, Floats, Ints
 from tqnn.contraction._closed import Resources
 from tqnn.contraction._rounding import estimate
 from tqnn.contraction._search_plan import Grid
@@ -118,23 +118,31 @@ def amplitude(cells: Cells, edges: list[int], colours: Ints, method: Method) -> 
 def matrix(cells: Cells, edges: list[int], rows: Ints, columns: Ints, method: Method) -> Floats:
     """The sum for each row's colours on the first of ``edges`` and each column's on the rest."""
     reduced, shape = reduce(cells), (len(rows), len(columns))
+    method.resources.budget.check_memory(16 * math.prod(shape), "a {} x {} matrix".format(*shape))
     ranges = None if 0 in shape else _ranges(reduced, edges, rows, columns, method.level)
     if ranges is None:
         return np.zeros(shape)
-    # Every point must be in range, also one that narrowing has ruled out.
-    labels, split = reduced.labels[edges], rows.shape[1]
-    ranges.lows[labels], ranges.highs[labels] = _extremes(rows, columns)
     if (prepared := _prepare(cells, reduced, ranges, method.level, whole=True)) is None:
         return np.zeros(shape)
-    terms, indices, firsts, steps = prepared
+    (terms, indices, firsts, steps), labels = prepared, reduced.labels[edges]
 
-    def values(colours: Ints, own: Ints) -> Ints:
-        return np.ascontiguousarray(((colours - firsts[own]) // steps[own])[:, indices[own] >= 0])
+    def values(colours: Ints, own: Ints) -> tuple[Bools, Ints]:
+        """The colourings that ranges and parities have left, and their open indices' values."""
+        taken, rest = np.divmod(colours - firsts[own], steps[own])
+        kept = ((taken >= 0) & (rest == 0) & (colours <= ranges.highs[own])).all(axis=1)
+        return kept, np.ascontiguousarray(taken[kept][:, indices[own] >= 0])
 
+    kept_rows, row_values = values(rows, labels[: rows.shape[1]])
+    kept_columns, column_values = values(columns, labels[rows.shape[1] :])
     opened = tuple(index for index in indices[labels].tolist() if index >= 0)
-    grid = Grid(opened, values(rows, labels[:split]), values(columns, labels[split:]))
-    result = contract_grid(terms, grid, method.resources, method.strategy)
-    result *= math.exp(_log_vertices(cells, reduced, method.level))
+    if (grid := Grid(opened, row_values, column_values)).points == 0:
+        return np.zeros(shape)
+    block = contract_grid(terms, grid, method.resources, method.strategy)
+    block *= math.exp(_log_vertices(cells, reduced, method.level))
+    if block.shape == shape:
+        return block
+    result = np.zeros(shape)
+    result[np.ix_(kept_rows, kept_columns)] = block
     return result
 
 
@@ -159,6 +167,7 @@ def _ranges(
         lows[labels], highs[labels] = _extremes(rows, columns)
         least, most = _extremes(rows % 2, columns % 2)
         known = dict(np.column_stack([labels, least])[least == most].tolist())
+        highs = np.minimum(highs, top)
         if not narrow(reduced.triples, lows, highs, 2 * top):
             return None
     parities = solve_parities(reduced, known)

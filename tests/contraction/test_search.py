@@ -1,0 +1,59 @@
+"""The sparse runner against einsum, on networks that have nothing to do with spins."""
+
+import numpy as np
+import opt_einsum
+import pytest
+
+from tqnn.contraction import _search_plan
+from tqnn.contraction._search import Supports, count_assignments, make_filters
+from tqnn.contraction._search_plan import NO_GRID, Grid, lay_out, plan_search
+from tqnn.contraction._skeleton import LANES, Skeleton
+
+
+def sparse_network(random, indices=10, tensors=9):
+    """Tensors on three indices each, with lanes that differ, and their exact supports."""
+    sizes = random.integers(2, 5, indices)
+    inputs = [random.choice(indices, 3, replace=False).tolist() for _ in range(tensors)]
+    allowed = random.random((tensors, 4, 4, 4)) < 0.7
+    tables = [
+        random.normal(size=(*sizes[legs], LANES)) * mask[tuple(map(slice, sizes[legs]))][..., None]
+        for legs, mask in zip(inputs, allowed, strict=True)
+    ]
+    supports = Supports(np.array(inputs), allowed)
+    inputs += [[index] for index in range(indices)]
+    tables += [random.normal(size=(size, LANES)) for size in sizes]
+    starts = np.cumsum([0, *map(len, inputs)])
+    return Skeleton(sizes, starts, np.concatenate(inputs)), tables, supports
+
+
+@pytest.mark.parametrize("slots", [1, 8, 2**14])
+@pytest.mark.parametrize("opened", [0, 3])
+def test_any_order_and_any_cache_give_the_sum(monkeypatch, slots, opened):
+    monkeypatch.setattr(_search_plan, "_FEWEST_SLOTS", slots)
+    monkeypatch.setattr(_search_plan, "_SLOT_TIME", 1e300)
+    random = np.random.default_rng(slots + opened)
+    for _ in range(10):
+        skeleton, tables, supports = sparse_network(random)
+        order = random.permutation(10).tolist()
+        points = random.integers(skeleton.sizes[order[:opened]], size=(6, opened))
+        grid = Grid(tuple(order[:opened]), points[:, :2].copy(), points[:4, 2:].copy())
+        grid = grid if opened else NO_GRID
+        plan = plan_search(lay_out(skeleton, order[opened:], grid), supports, room=1e9)
+        pool = np.concatenate([table.reshape(-1, LANES) for table in tables])
+        starts = np.cumsum([0, *(table.size // LANES for table in tables[:-1])])
+        found = np.concatenate(list(plan.run(pool, starts, supports, None)))
+        pairs = zip(tables, skeleton.inputs, strict=True)
+        operands = [x for table, legs in pairs for x in (table, [*legs, 10])]
+        whole = opt_einsum.contract(*operands, [*grid.indices, 10], optimize="greedy")
+        expected = [whole[(*row, *column)] for row in grid.rows for column in grid.columns]
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+
+
+def test_sampling_estimates_the_number_of_allowed_assignments():
+    skeleton, _, supports = sparse_network(np.random.default_rng(0))
+    values = np.indices(skeleton.sizes).reshape(10, -1)
+    kept = [mask[tuple(values[legs])] for legs, mask in zip(*supports, strict=True)]
+    nodes, sizes = np.array([*range(1, 11), 0]), np.array([1, *skeleton.sizes])
+    filters = make_filters(supports, nodes, 11)
+    counts = count_assignments(sizes, filters, np.array([0, 10]), nodes[:-1], 20_000)
+    assert counts[0, 1] == pytest.approx(np.all(kept, axis=0).sum(), rel=0.05)
