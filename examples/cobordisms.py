@@ -23,15 +23,15 @@ surface = tqnn.Surface.of_genus(2)
 projector = surface.projector(LEVEL)
 print(f"{len(projector)} spin networks, {np.trace(projector):.9g} of them physically distinct")
 
-# A layer of three flips, an input, and the two class states that it is likeliest to reach.
-layer = tqnn.Cobordism.flip(surface, 0, 5, 2)
+# A layer of three flips, an input, and the class states with the highest and lowest amplitudes.
+layer = tqnn.Cobordism.flip(surface, 6, 0, 5)
 state = surface.network(surface.basis(LEVEL)[600])
 image = layer.amplitudes(state, level=LEVEL)
 basis = layer.target.basis(LEVEL)
 classes = [layer.target.network(basis[n]) for n in (image.argmax(), image.argmin())]
 
 sizes, amplitudes = [], []
-for moves in range(0, 70, 10):
+for moves in range(0, 100, 15):
     refined = layer.pachner_walk(moves, seed=0)
     sizes.append(refined.triangulation.counts[3])
     amplitudes.append(refined.amplitudes(state, classes, LEVEL))

@@ -97,18 +97,17 @@ def search(
 ) -> Floats:
     """The lanes at points ``first`` to ``last`` of the grid of the open nodes' values.
 
-    ``tags`` starts as zeros. It and ``slots`` are the caches, and may serve the next call.
+    ``tags`` starts as zeros. It and ``slots`` are the caches, and may serve the next call. The
+    recursion is unrolled: ``s`` is the sum at the current node and ``mask`` its values still to
+    come, and each ancestor's are kept in ``sums`` and ``waiting``, with its term in ``products``.
     """
     sizes, family, table_starts, tables, caches, terms = program
     filter_starts, others, masks = filters
     count, results = len(sizes), np.empty((last - first, LANES))
     free, values = (1 << sizes) - 1, np.zeros(count, np.uint64)
     waiting, offsets = np.empty(count, np.int64), np.empty(len(tables), np.int64)
-    keys, sums, products = (
-        np.empty((count, 2), np.int64),
-        np.empty((count, 4)),
-        np.empty((count, 4)),
-    )
+    sums, products = np.empty((count, LANES)), np.empty((count, LANES))
+    keys = np.empty((count, 2), np.int64)
     # Unsigned subscripts spare the compiled loop its test for negative ones.
     u: Any = np.uint64
     signed: Any = np.int64
@@ -139,12 +138,8 @@ def search(
                         keys[node, side] = key
                     slot = u(keys[node, 0])
                     if tags[slot] == keys[node, 1]:
-                        s0, s1, s2, s3 = (
-                            slots[slot, 0],
-                            slots[slot, 1],
-                            slots[slot, 2],
-                            slots[slot, 3],
-                        )
+                        s0, s1 = slots[slot, 0], slots[slot, 1]
+                        s2, s3 = slots[slot, 2], slots[slot, 3]
                         mask, cached = 0, False
                 if mask:
                     for t in range(u(table_starts[node]), u(table_starts[node + u(1)])):

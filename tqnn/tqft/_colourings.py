@@ -23,7 +23,8 @@ def admissible_colourings(triangles: Triangles, level: int, budget: Budget) -> I
         triple = [edge_of(side) for side in triangles[number]]
         fresh = [edge for edge in dict.fromkeys(triple) if edge not in placed]
         if not fresh:
-            colours = colours[_admissible(*colours[:, triple].T, level)]
+            a, b, c = colours[:, triple].T
+            colours = colours[_admissible(a, b, c, level)]
         for edge in fresh:
             placed.add(edge)
             allowed = np.ones((len(colours), level + 1), np.bool_)

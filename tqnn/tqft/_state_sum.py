@@ -18,10 +18,12 @@ from tqnn._budget import DEFAULT_MAX_COST
 from tqnn._checks import integer
 from tqnn._types import Bools, Floats, Ints
 from tqnn.contraction._closed import Resources
+from tqnn.contraction._grids import contract_grid
 from tqnn.contraction._rounding import estimate
 from tqnn.contraction._search_plan import Grid
 from tqnn.contraction._skeleton import LANES
-from tqnn.contraction._strategy import BATCH, Terms, check_strategy, contract_grid, contract_terms
+from tqnn.contraction._strategy import BATCH, Terms, check_strategy
+from tqnn.contraction._sums import contract_terms
 from tqnn.contraction._trees import greedy_tree
 from tqnn.contraction._values import EPSILON, ZERO, Amplitude
 from tqnn.networks._evaluate import make_resources
