@@ -23,7 +23,7 @@ SEARCH_TIME = 1e5
 # In nanoseconds: pricing a search, for each index; and making or copying one entry of a table.
 _PRICING_TIME, _ENTRY_TIME = 5e4, 10.0
 _MOST_SWEEPS, _MOST_MOVES = 2**14, 10**7
-# A search that takes this many nanoseconds is cut into pieces: this many, and more if they are long.
+# A search of this many nanoseconds is cut into this many pieces, or more if they would be long.
 _SPLIT_TIME, _FEWEST_PIECES, _PIECE_TIME, _MOST_PIECES = 1.5e6, 48, 2e8, 4096
 # A search carries no exponent, so the logarithm of its sums must stay below this.
 _MOST_GROWTH = 550.0
