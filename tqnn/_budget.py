@@ -10,7 +10,7 @@ DEFAULT_MAX_COST = 1e12
 
 
 class TooExpensiveError(RuntimeError):
-    """Work was refused before it began, because it is past ``max_cost`` or ``max_memory``."""
+    """Work was refused, because it is past ``max_cost`` or ``max_memory``."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import numpy as np
 import opt_einsum
 import pytest
 
+from tqnn._budget import make_budget
 from tqnn.contraction import _search_plan
 from tqnn.contraction._search import Supports, count_assignments, make_filters
 from tqnn.contraction._search_plan import NO_GRID, Grid, lay_out, plan_search
@@ -41,7 +42,7 @@ def test_any_order_and_any_cache_give_the_sum(monkeypatch, slots, opened):
         plan = plan_search(lay_out(skeleton, order[opened:], grid), supports, room=1e9)
         pool = np.concatenate([table.reshape(-1, LANES) for table in tables])
         starts = np.cumsum([0, *(table.size // LANES for table in tables[:-1])])
-        found = np.concatenate(list(plan.run(pool, starts, supports, None)))
+        found = np.concatenate(list(plan.run(pool, starts, supports, make_budget(), None)))
         pairs = zip(tables, skeleton.inputs, strict=True)
         operands = [x for table, legs in pairs for x in (table, [*legs, 10])]
         whole = opt_einsum.contract(*operands, [*grid.indices, 10], optimize="greedy")

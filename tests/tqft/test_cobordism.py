@@ -183,6 +183,36 @@ def test_a_network_and_its_surface_give_each_other():
     assert [Surface.of_genus(g).euler_characteristic for g in range(4)] == [2, 0, -2, -4]
 
 
+def test_a_sphere_listed_incoherently_still_has_planar_networks():
+    triangles = list(Surface.from_network(PLANAR[1]).triangles)
+    triangles[2] = [~side for side in reversed(triangles[2])]
+    for sphere in (Surface([[0, 1, 2], [0, 1, 2]]), Surface(triangles)):
+        network = sphere.network([1] * sphere.edge_count)
+        assert Surface.from_network(network).euler_characteristic == 2
+        expected = float(tqnn.evaluate(network, 5)) * ball_factor(network, 5)
+        same(Cobordism.ball(sphere).amplitudes(network, level=5), [expected])
+
+
+def test_a_cylinder_exchanges_components():
+    a, b = Cobordism.flip(TORUS, 0), Cobordism.cylinder(SPHERE)
+    before, after = a | b, b | a
+    swapped = Cobordism.cylinder(before.target, after.target) @ before
+    expected = np.einsum("ij,kl->kijl", a.matrix(2), b.matrix(2))
+    same(swapped.matrix(2), expected.reshape(100, 100))
+    pair = (a | a).source
+    swap = Cobordism.cylinder(pair, symmetry=12**2)
+    same(np.trace(swap.matrix(2)), 9)  # The rank on one torus
+    with pytest.raises(ValueError, match="not the same"):
+        Cobordism.cylinder(pair, before.source)
+
+
+def test_amplitudes_below_the_range_of_floats_draw_a_warning():
+    network = tqnn.honeycomb(np.ones((14, 14), int))
+    ball = Cobordism.ball(Surface.from_network(network))
+    with pytest.warns(RuntimeWarning, match="too small for a float"):
+        ball.amplitudes(ball.source.network([0] * ball.source.edge_count), level=60)
+
+
 def test_pants_sew_to_verlindes_formula():
     for level, genus, spins in [(1, 5, []), (3, 0, [1] * 7), (4, 2, [0.5, 1.5, 1]), (9, 3, [2])]:
         n = np.arange(1, level + 2)
@@ -221,7 +251,10 @@ def loose_network():
         (lambda: Cobordism.ball(SPHERE) @ SOLID_TORUS, ValueError, "cannot glue"),
         (lambda: SOLID_TORUS.closed(), ValueError, "cannot glue"),
         (lambda: SOLID_TORUS.matrix(0), ValueError, "level must be at least 1"),
-        (lambda: TORUS.physical_product(PLANAR[1], {}), ValueError, "not drawn on the dual graph"),
+        (lambda: TORUS.physical_product(PLANAR[1], {}), ValueError, "^a is not drawn on"),
+        (lambda: TORUS.projector(stratgy="dense"), TypeError, "'stratgy' is no option"),
+        (lambda: TORUS.projector(executor=4), TypeError, "executor must be"),
+        (lambda: turaev_viro("baa", boundary=PLANAR[:2]), TypeError, "one network"),
         (lambda: TORUS.physical_product([0, 0, 0], {}), ValueError, "basis at level 3 has 20"),
         (lambda: TORUS.physical_product({}, {(0, 0, 0): math.nan}), ValueError, "finite"),
         (lambda: SOLID_TORUS.amplitudes([1], PLANAR[0]), TypeError, "list of states"),

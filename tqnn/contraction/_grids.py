@@ -41,7 +41,7 @@ def contract_grid(terms: Terms, grid: Grid, resources: Resources, strategy: str)
     assert search is not None
     budget.check_cost(search.cost)
     (_, pool, starts), result, filled = next(terms.each()), np.empty(grid.points), 0
-    for piece in search.run(pool, starts, terms.supports(0), resources.executor):
+    for piece in search.run(pool, starts, terms.supports(0), budget, resources.executor):
         result[filled : filled + len(piece)] = piece[:, 0]
         filled += len(piece)
     return result.reshape(shape)

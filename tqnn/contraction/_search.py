@@ -94,11 +94,14 @@ def search(
     last: int,
     tags: Ints,
     slots: Floats,
-) -> Floats:
-    """The lanes at points ``first`` to ``last`` of the grid of the open nodes' values.
+    most: int,
+) -> tuple[Floats, int]:
+    """The lanes at points ``first`` to ``last`` of the open nodes' grid, and the nodes entered.
 
-    ``tags`` starts as zeros. It and ``slots`` are the caches, and may serve the next call. The
-    recursion is unrolled: ``s`` is the sum at the current node and ``mask`` its values still to
+    It gives up on entering more than ``most``. ``tags`` starts as zeros. It and ``slots`` are the
+    caches, and may serve the next call.
+
+    The recursion is unrolled: ``s`` is the sum at the current node and ``mask`` its values still to
     come, and each ancestor's are kept in ``sums`` and ``waiting``, with its term in ``products``.
     """
     sizes, family, table_starts, tables, caches, terms = program
@@ -111,7 +114,7 @@ def search(
     # Unsigned subscripts spare the compiled loop its test for negative ones.
     u: Any = np.uint64
     signed: Any = np.int64
-    opened, stale = rows.shape[1] + columns.shape[1], 0
+    opened, stale, entered = rows.shape[1] + columns.shape[1], 0, 0
     for point in range(first, last):
         row, column = divmod(point, len(columns))
         for k in range(opened):
@@ -124,6 +127,9 @@ def search(
         while True:
             cached, child = caches[node, 0, 0] >= 0, u(family[node, 1])
             if entering:
+                entered += 1
+                if entered > most:
+                    return results, entered
                 s0 = s1 = s2 = s3 = 0.0
                 mask = free[node]
                 for f in range(u(filter_starts[node]), u(filter_starts[node + u(1)])):
@@ -185,7 +191,7 @@ def search(
                 node, mask = parent, waiting[parent]
         at = u(point - first)
         results[at, 0], results[at, 1], results[at, 2], results[at, 3] = s0, s1, s2, s3
-    return results
+    return results, entered
 
 
 @compiled
@@ -194,36 +200,51 @@ def count_assignments(
 ) -> Floats:
     """For each ascending set of nodes, the allowed assignments without its last node, and with it.
 
-    This is Knuth's estimate: the mean, over random descents, of the product of the numbers of
-    choices on the way.
+    A random sample of the assignments grows by one node at a time. It is drawn anew from all its
+    extensions, so that it follows the branches that go on, where lone descents would die out.
     """
     filter_starts, others, masks = filters
-    counts, values = np.zeros((len(starts) - 1, 2)), np.zeros(len(sizes), np.int64)
-    inside, state = np.zeros(len(sizes), np.bool_), 1
+    counts, options = np.zeros((len(starts) - 1, 2)), np.empty(samples, np.int64)
+    places, state = np.full(len(sizes), -1), 1
     for n in range(len(counts)):
         nodes = members[starts[n] : starts[n + 1]]
-        for node in nodes:
-            inside[node] = True
-        inside[0] = True
-        for _ in range(samples):
-            weight = 1.0 / samples
-            for node in nodes:
-                mask = (1 << sizes[node]) - 1
-                for f in range(filter_starts[node], filter_starts[node + 1]):
-                    if inside[others[f, 0]] and inside[others[f, 1]]:
-                        mask &= masks[f, values[others[f, 0]], values[others[f, 1]]]
-                choices = 0
+        # A row for each node, after the root's, and a column for each assignment of the sample.
+        values = np.zeros((len(nodes) + 1, samples), np.int8)
+        parents, copied = np.empty(samples, np.int64), np.empty(samples, np.int8)
+        places[0], alive, weight = 0, 1, 1.0
+        for row, node in enumerate(nodes):
+            options[:alive] = (1 << sizes[node]) - 1
+            for f in range(filter_starts[node], filter_starts[node + 1]):
+                a, b = places[others[f, 0]], places[others[f, 1]]
+                for k in range(alive if min(a, b) >= 0 else 0):
+                    options[k] &= masks[f, values[a, k], values[b, k]]
+            total = 0
+            for k in range(alive):
+                mask = options[k]
                 while mask:
-                    choices, state = choices + 1, (state * 25214903917 + 11) & (2**48 - 1)
-                    if (state * choices) >> 48 == 0:
-                        values[node] = trailing_zeros(mask)
-                    mask &= mask - 1
-                if node == nodes[-1]:
-                    counts[n, 0] += weight
-                    counts[n, 1] += weight * choices
-                weight *= choices
-                if choices == 0:
-                    break
+                    total, mask = total + 1, mask & (mask - 1)
+            if row == len(nodes) - 1:
+                counts[n, 0], counts[n, 1] = weight * alive, weight * total
+                break
+            if total == 0:  # The survivors are too rare to be seen: suppose that one was missed.
+                options[:alive], total, weight = 1, alive, weight / alive
+            places[node], alive = row + 1, min(total, samples)
+            weight = min(weight * total / alive, 1e290)
+            k = passed = 0
+            for drawn in range(alive):
+                state = (state * 25214903917 + 11) & (2**48 - 1)
+                wanted = (drawn * total + ((state >> 16) * total >> 32)) // alive
+                while passed < wanted or options[k] == 0:
+                    if options[k]:
+                        options[k], passed = options[k] & (options[k] - 1), passed + 1
+                    else:
+                        k += 1
+                parents[drawn], values[row + 1, drawn] = k, trailing_zeros(options[k])
+            for earlier in range(1, row + 1):
+                for k in range(alive):
+                    copied[k] = values[earlier, parents[k]]
+                for k in range(alive):
+                    values[earlier, k] = copied[k]
         for node in nodes:
-            inside[node] = False
+            places[node] = -1
     return counts

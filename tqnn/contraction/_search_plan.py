@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tqnn._budget import Budget, format_count
 from tqnn._compiled import thread_count, thread_map
 from tqnn._progress import progress
 from tqnn._types import Floats, Ints
@@ -31,6 +32,8 @@ from tqnn.contraction._skeleton import LANES, Skeleton
 # Nanoseconds for entering a node, for one multiply-add, and for a cache slot's first use.
 _ENTRY_TIME, _PRODUCT_TIME, _SLOT_TIME = 14.0, 0.7, 12.0
 _SAMPLES = 48
+# A search is stopped when it has cost this many times the limit that its estimate met.
+_OVERRUN = 2
 _FEWEST_SLOTS = 2**14
 _MOST_TASKS, _EXECUTOR_TASKS, _TASK_TIME, _TASK_POINTS = 1024, 16, 5e5, 2**16
 
@@ -76,12 +79,21 @@ class SearchPlan:
     """Multiply-adds, of values and of addresses."""
     time: float
     """Nanoseconds on one thread."""
+    entries: float
+    """Of nodes: what a running search counts."""
 
     def run(
-        self, pool: Floats, starts: Ints, supports: Supports, executor: Executor | None
+        self,
+        pool: Floats,
+        starts: Ints,
+        supports: Supports,
+        budget: Budget,
+        executor: Executor | None,
     ) -> Iterator[Floats]:
         """The lanes at the grid's points, in order, a piece at a time."""
         layout, points = self.layout, self.layout.grid.points
+        each, spent = self.cost / self.entries, 0
+        allowed = int(min(_OVERRUN * budget.max_cost / each, 2**62))
         most = _EXECUTOR_TASKS if executor else _MOST_TASKS
         count = min(points, max(min(int(self.time / _TASK_TIME), most), points // _TASK_POINTS, 1))
         spans = list(pairwise(points * k // count for k in range(count + 1)))
@@ -89,10 +101,13 @@ class SearchPlan:
         tables = self._program.tables.copy()
         tables[:, 0] = starts[tables[:, 0]]
         program = self._program._replace(tables=tables)
-        work = partial(_run_span, program, filters, pool, layout.grid, self.slots, [])
+        work = partial(_run_span, program, filters, pool, layout.grid, self.slots, [], [allowed])
         pieces = executor.map(work, spans) if executor else thread_map(work, spans, thread_count())
         with progress("searching", count, seconds=self.time / 1e9) as advance:
-            for piece in pieces:
+            for piece, entered in pieces:
+                if (spent := spent + entered) > allowed:
+                    what = f"this search, estimated at {format_count(self.cost)},"
+                    budget.check_cost(spent * each, qualifier="more than", what=what)
                 yield piece
                 advance()
 
@@ -109,16 +124,20 @@ def _run_span(
     grid: Grid,
     slots: int,
     idle: list[tuple[Ints, Floats]],
+    left: list[int],
     span: tuple[int, int],
-) -> Floats:
-    """Caches that another span has finished with are taken from ``idle``."""
+) -> tuple[Floats, int]:
+    """Spans share the caches that are ``idle``, and the number of entries ``left``."""
     try:
         caches = idle.pop()
     except IndexError:
         caches = np.zeros(slots, np.int64), np.empty((slots, LANES))
-    lanes = search(program, filters, tables, grid.rows, grid.columns, *span, *caches)
+    lanes, entered = search(
+        program, filters, tables, grid.rows, grid.columns, *span, *caches, left[0]
+    )
+    left[0] -= entered
     idle.append(caches)
-    return lanes
+    return lanes, entered
 
 
 def order_of(skeleton: Skeleton, path: Ints, supports: Supports, grid: Grid) -> list[int]:
@@ -239,7 +258,7 @@ def _price(layout: Layout, filters: Filters, most: int) -> SearchPlan:
         cost += entered * len(layout.contexts[node]) * (kept[node] >= 0)
         cost += evaluated * sum(widths[t] for t in owned) + visits[node] * LANES * (1 + len(owned))
     time = _ENTRY_TIME * entries + _PRODUCT_TIME * cost + _SLOT_TIME * sum(slots)
-    return SearchPlan(layout, kept, sum(slots), min(cost, 1e300), min(time, 1e300))
+    return SearchPlan(layout, kept, sum(slots), min(cost, 1e300), min(time, 1e300), entries)
 
 
 def _write_program(layout: Layout, kept: list[int]) -> Program:

@@ -29,15 +29,15 @@ _DROPPED = -670.0
 
 def contract_terms(terms: Terms, resources: Resources, strategy: str) -> tuple[Floats, int]:
     """The sum of the closed networks: its lanes, and their common power of two."""
-    skeleton, count = terms.skeleton, terms.number
+    skeleton, count, budget = terms.skeleton, terms.number, resources.budget
     if count > 1:
-        resources.budget.check_cost(count * TERM_COST, qualifier="at least")
-    tree, search = plan_both(terms, NO_GRID, resources.budget, strategy)
-    if search is not None and _prefers(search, tree, terms, resources.budget, strategy):
-        resources.budget.check_cost(count * search.cost)
+        budget.check_cost(count * TERM_COST, qualifier="at least")
+    tree, search = plan_both(terms, NO_GRID, budget, strategy)
+    if search is not None and _prefers(search, tree, terms, budget, strategy):
+        budget.check_cost(count * search.cost)
 
         def run(n: int, pool: Floats, starts: Ints) -> tuple[Floats, int]:
-            pieces = search.run(pool, starts, terms.supports(n), resources.executor)
+            pieces = search.run(pool, starts, terms.supports(n), budget, resources.executor)
             return np.concatenate(list(pieces)).sum(axis=0), 0
 
         lanes, exponent = _add(starmap(run, terms.each()), count, search.time)

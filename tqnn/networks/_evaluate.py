@@ -135,6 +135,8 @@ def make_resources(
     advice: str = _ADVICE,
 ) -> Resources:
     budget = make_budget(max_memory=max_memory, max_cost=max_cost, backend=backend, advice=advice)
+    if executor is not None and not hasattr(executor, "map"):
+        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
     return Resources(budget, backend, executor)
 
 

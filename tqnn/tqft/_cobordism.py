@@ -17,7 +17,7 @@ from tqnn.tqft._colourings import admissible_colourings
 from tqnn.tqft._gluings import Table, shifted
 from tqnn.tqft._pachner import walk
 from tqnn.tqft._state_sum import Method, Options, matrix
-from tqnn.tqft._surface import State, Surface, check_surface
+from tqnn.tqft._surface import Sparse, State, Surface, check_surface
 from tqnn.tqft._triangles import components, isomorphisms
 from tqnn.tqft._triangulation import Triangulation, as_triangulation
 
@@ -160,21 +160,23 @@ class Cobordism:
         """
         method = Method.of(level, **options)
         how = method.level, method.resources.budget
-        columns, vector = self.source._state(state, "state", *how)
+        columns, vector = ket = self.source._state(state, "state", *how)
         if classes is None:
             rows = admissible_colourings(self._target.triangles, *how)
             return np.asarray(self._entries(rows, columns, method) @ vector)
         if isinstance(classes, SpinNetwork | Mapping) or not isinstance(classes, Iterable):
             raise TypeError(f"classes must be a list of states, not {type(classes).__name__}")
         target = self.target
-        parts = [target._state(c, f"classes[{n}]", *how) for n, c in enumerate(classes)]
-        stacked = np.concatenate(
-            [np.zeros((0, target.edge_count), np.int64), *(p[0] for p in parts)]
-        )
+        bras = [target._state(c, f"classes[{n}]", *how) for n, c in enumerate(classes)]
+        return self._between(bras, ket, method)
+
+    def _between(self, bras: list[Sparse], ket: Sparse, method: Method) -> NDArray[Any]:
+        none = np.zeros((0, self.target.edge_count), np.int64)
+        stacked = np.concatenate([none, *(colourings for colourings, _ in bras)])
         rows, which = np.unique(stacked, axis=0, return_inverse=True)
-        image = (self._entries(rows, columns, method) @ vector)[which.ravel()]
-        pieces = np.split(image, np.cumsum([len(weights) for _, weights in parts], dtype=int))
-        return np.array([np.vdot(p[1], piece) for p, piece in zip(parts, pieces, strict=False)])
+        image = (self._entries(rows, ket[0], method) @ ket[1])[which.ravel()]
+        pieces = np.split(image, np.cumsum([len(weights) for _, weights in bras], dtype=int))
+        return np.array([np.vdot(bra[1], piece) for bra, piece in zip(bras, pieces, strict=False)])
 
     def _entries(self, rows: Ints, columns: Ints, method: Method) -> Floats:
         cells = self._triangulation._cells

@@ -7,6 +7,7 @@ inner triangle has the sign (-1)^((a + b + c) / 2), and a tetrahedron its 6j sym
 
 import math
 import operator
+import warnings
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import reduce as fold
@@ -47,6 +48,8 @@ _LARGEST_COLOUR = 2**40
 _FEW_CLASSES = 4
 # With fewer free parities than this, the sum at level 1 can be rounded to its integer.
 _EXACT_CLASSES = 32
+# Where the vertices weigh as little as this, a matrix of zeros may have underflowed.
+_LOG_LARGE_BOUNDARY, _SMALLEST = -100.0, 1e-300
 
 
 class _Ranges(NamedTuple):
@@ -83,7 +86,11 @@ class Method:
         executor: Executor | None = None,
         max_memory: float | None = None,
         max_cost: float = DEFAULT_MAX_COST,
+        **unknown: Any,
     ) -> "Method":
+        if unknown:
+            known = ", ".join(Options.__annotations__)
+            raise TypeError(f"{next(iter(unknown))!r} is no option of a state sum: use {known}")
         level = integer(level, "level", least=1)
         resources = make_resources(backend, executor, max_memory, max_cost, _ADVICE)
         return cls(level, resources, check_strategy(strategy, backend))
@@ -140,7 +147,16 @@ def matrix(cells: Cells, edges: list[int], rows: Ints, columns: Ints, method: Me
     if (grid := Grid(opened, row_values, column_values)).points == 0:
         return np.zeros(shape)
     block = contract_grid(terms, grid, method.resources, method.strategy)
-    block *= math.exp(_log_vertices(cells, reduced, method.level))
+    log_factor = _log_vertices(cells, reduced, method.level)
+    for _ in range(2):  # The whole factor can be out of range where the product is not.
+        block *= math.exp(log_factor / 2)
+    if log_factor < _LOG_LARGE_BOUNDARY and max(block.max(), -block.min()) < _SMALLEST:
+        warnings.warn(
+            "on a boundary this large the amplitudes are zero or too small for a float: "
+            "turaev_viro returns an Amplitude, which holds any size",
+            RuntimeWarning,
+            stacklevel=4,
+        )
     if block.shape == shape:
         return block
     result = np.zeros(shape)

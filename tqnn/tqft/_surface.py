@@ -19,11 +19,13 @@ from tqnn.networks._spin_network import SpinNetwork, check_network
 from tqnn.recoupling._spins import doubled
 from tqnn.tqft._builders import refuse_huge
 from tqnn.tqft._colourings import admissible_colourings
-from tqnn.tqft._state_sum import Options
-from tqnn.tqft._triangles import Triangles, components, count_vertices, edge_of, sides_of
+from tqnn.tqft._state_sum import Method, Options
+from tqnn.tqft._triangles import Triangles, components, count_vertices, edge_of, oriented, sides_of
 
 State: TypeAlias = SpinNetwork | Mapping[Any, complex] | ArrayLike
 """A spin network; a mapping from colourings to coefficients; or a vector over the basis."""
+Sparse: TypeAlias = tuple[Ints, NDArray[Any]]
+"""The colourings in a state, and their coefficients."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -101,7 +103,10 @@ class Surface:
         return admissible_colourings(self.triangles, integer(level, "level", least=1), budget) / 2
 
     def network(self, spins: ArrayLike) -> SpinNetwork:
-        """The dual graph with these spins, in Kauffman's normalisation. Link e crosses edge e."""
+        """The dual graph with these spins, in Kauffman's normalisation. Link e crosses edge e.
+
+        Each component is oriented as its first triangle is.
+        """
         return trivalent(self._halves.copy(), self._colours(spins, "spins"), "kauffman", None)
 
     def projector(self, level: int = 3, **options: Unpack[Options]) -> Floats:
@@ -116,15 +121,22 @@ class Surface:
         """<a| projector |b>, conjugate-linear in ``a``. It is a float for real states."""
         from tqnn.tqft._cobordism import Cobordism
 
-        value: complex = Cobordism.cylinder(self).amplitudes(b, [a], level, **options).item()
+        method = Method.of(level, **options)
+        how = method.level, method.resources.budget
+        bra, ket = self._state(a, "a", *how), self._state(b, "b", *how)
+        value: complex = Cobordism.cylinder(self)._between([bra], ket, method).item()
         return value
+
+    @cached_property
+    def _oriented(self) -> Triangles:
+        return oriented(self.triangles)
 
     @cached_property
     def _halves(self) -> Ints:
         """The dual graph's half-edges at each node."""
         halves = np.empty((len(self.triangles), 3), np.int64)
-        for edge, pair in sides_of(self.triangles).items():
-            tail, head = sorted(pair, key=lambda at: self.triangles[at[0]][at[1]] < 0)
+        for edge, pair in sides_of(self._oriented).items():
+            tail, head = sorted(pair, key=lambda at: self._oriented[at[0]][at[1]] < 0)
             halves[tail], halves[head] = 2 * edge, 2 * edge + 1
         return halves
 
@@ -132,12 +144,14 @@ class Surface:
         """The doubled spins of a network on this surface, or of a list of spins."""
         if isinstance(colouring, SpinNetwork):
             triangles, colours = _dual(colouring)
-            if _stars(triangles) != _stars(self.triangles):
+            if _stars(triangles) != _stars(self._oriented):
                 raise ValueError(
                     f"{name} is not drawn on the dual graph of {self!r}: make it with "
                     "surface.network(spins), or the surface with Surface.from_network"
                 )
             return colours
+        if isinstance(colouring, Sequence) and any(isinstance(c, SpinNetwork) for c in colouring):
+            raise TypeError(f"{name} must be one network on the whole surface, or a list of spins")
         colours = doubled(colouring, name)
         if colours.shape != (self.edge_count,):
             raise ValueError(
@@ -146,10 +160,7 @@ class Surface:
             )
         return colours
 
-    def _state(
-        self, state: Any, name: str, level: int, budget: Budget
-    ) -> tuple[Ints, NDArray[Any]]:
-        """The colourings in a state, and their coefficients."""
+    def _state(self, state: Any, name: str, level: int, budget: Budget) -> Sparse:
         if isinstance(state, SpinNetwork):
             state = {state: 1.0}
         if isinstance(state, Mapping):

@@ -4,6 +4,7 @@ A triangle lists its three sides; side k runs from corner k to corner k + 1. A s
 runs along edge e, and ``~e`` if it runs against it.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import TypeAlias
@@ -67,6 +68,15 @@ def components(triangles: Sequence[Triangle]) -> list[dict[int, Order]]:
     return walks
 
 
+def oriented(triangles: Triangles) -> Triangles:
+    """With those triangles reversed that disagree with the first of their component."""
+    orders = {number: order for walk in components(triangles) for number, order in walk.items()}
+    return tuple(
+        triangle if orders[number] in ORDERS[:3] else turned(triangle, ORDERS[3])
+        for number, triangle in enumerate(triangles)
+    )
+
+
 def renumbered(triangles: Sequence[Triangle]) -> Triangles:
     """With the edges numbered and directed as they first occur."""
     names: dict[int, int] = {}
@@ -94,13 +104,25 @@ def count_vertices(triangles: Sequence[Triangle]) -> int:
 def isomorphisms(source: Triangles, target: Triangles) -> Iterator[dict[int, tuple[int, Order]]]:
     """For each triangle of ``target``: the one of ``source`` on it, and the corners on its own.
 
-    Components are matched in order. If the surfaces are equal, the identity comes first.
+    If the surfaces are equal, the identity comes first.
     """
     ours, theirs = components(source), components(target)
-    if len(ours) == len(theirs):
-        pairs = zip(ours, theirs, strict=True)
-        for choice in product(*(list(_matches(source, a, target, b)) for a, b in pairs)):
-            yield {number: image for part in choice for number, image in part.items()}
+    options = [
+        [(n, match) for n, a in enumerate(ours) for match in _matches(source, a, target, b)]
+        for b in theirs
+    ]
+
+    def extend(used: tuple[int, ...]) -> Iterator[dict[int, tuple[int, Order]]]:
+        if len(used) == len(options):
+            yield {}
+            return
+        for n, match in options[len(used)]:
+            if n not in used:
+                yield from (match | rest for rest in extend((*used, n)))
+
+    kinds = Counter(frozenset(n for n, _ in found) for found in options)
+    if len(ours) == len(theirs) and all(len(kind) == count for kind, count in kinds.items()):
+        yield from extend(())
 
 
 def _matches(
