@@ -4,6 +4,8 @@ import numpy as np
 import opt_einsum
 import pytest
 
+from tests.tqft.manifolds import SIGNATURES
+from tqnn import TooExpensiveError, turaev_viro
 from tqnn._budget import make_budget
 from tqnn.contraction import _search_plan
 from tqnn.contraction._search import Supports, count_assignments, make_filters
@@ -58,3 +60,19 @@ def test_sampling_estimates_the_number_of_allowed_assignments():
     filters = make_filters(supports, nodes, 11)
     counts = count_assignments(sizes, filters, np.array([0, 10]), nodes[:-1], 20_000)
     assert counts[0, 1] == pytest.approx(np.all(kept, axis=0).sum(), rel=0.05)
+
+
+def test_sampling_follows_the_few_branches_that_go_on():
+    # Forty bits in a row, which must be 0 if they have a successor: descents die at once.
+    allowed = np.zeros((39, 2, 2, 2), bool)
+    allowed[:, 0] = True
+    supports = Supports(np.array([[n, n + 1, -1] for n in range(39)]), allowed)
+    nodes, sizes = np.array([*range(1, 41), 0]), np.array([1] + [2] * 40)
+    filters = make_filters(supports, nodes, 41)
+    assert count_assignments(sizes, filters, np.array([0, 40]), nodes[:-1], 16).tolist() == [[2, 2]]
+
+
+def test_a_search_that_was_priced_too_low_stops_near_its_limit(monkeypatch):
+    monkeypatch.setattr(_search_plan, "count_assignments", lambda n, *_: np.ones((len(n), 2)))
+    with pytest.raises(TooExpensiveError, match=r"estimated at .* would cost more than \d.\d\de.6"):
+        turaev_viro(SIGNATURES["Seifert-Weber"], 8, strategy="sparse", max_cost=1e6)

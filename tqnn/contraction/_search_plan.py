@@ -31,7 +31,7 @@ from tqnn.contraction._skeleton import LANES, Skeleton
 
 # Nanoseconds for entering a node, for one multiply-add, and for a cache slot's first use.
 _ENTRY_TIME, _PRODUCT_TIME, _SLOT_TIME = 14.0, 0.7, 12.0
-_SAMPLES = 48
+_SAMPLES = 128
 # A search is stopped when it has cost this many times the limit that its estimate met.
 _OVERRUN = 2
 _FEWEST_SLOTS = 2**14
