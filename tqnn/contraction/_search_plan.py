@@ -203,25 +203,30 @@ def plan_search(layout: Layout, supports: Supports, room: float) -> SearchPlan:
     """Let the caches grow within ``room`` bytes, for as long as that saves time."""
     filters = make_filters(supports, layout.nodes, len(layout.sizes))
     most = _FEWEST_SLOTS
-    best = _price(layout, filters, most)
+    best = _price(layout, filters, _choose_caches(layout, most))
     while best.slots * SLOT_BYTES > room and most:
-        best = _price(layout, filters, most := most // 8)
+        best = _price(layout, filters, _choose_caches(layout, most := most // 8))
     while most >= _FEWEST_SLOTS and _SLOT_TIME * (most := 8 * most) < best.time:
         if most * SLOT_BYTES > room:
             break
-        trial = _price(layout, filters, most)
-        if trial.kept == best.kept and most > 64 * max(best.slots, 1):
+        caches = _choose_caches(layout, most)
+        if caches.kept == best.kept and most > 64 * max(best.slots, 1):
             break
-        if trial.slots * SLOT_BYTES <= room and trial.time < best.time:
-            best = trial
+        if caches.kept != best.kept and sum(caches.slots) * SLOT_BYTES <= room:
+            best = min(best, _price(layout, filters, caches), key=lambda plan: plan.time)
     return best
 
 
-def _choose_caches(layout: Layout, most: int) -> tuple[list[int], list[int], list[list[int]]]:
-    """Each node's ``kept`` and slots, and the nodes whose every assignment evaluates it anew.
+class _Caches(NamedTuple):
+    """Each node's ``kept`` and slots, and the nodes whose every assignment evaluates it anew."""
 
-    A cache that has no room for a whole context forgets whenever one of the upper nodes changes.
-    """
+    kept: list[int]
+    slots: list[int]
+    causes: list[list[int]]
+
+
+def _choose_caches(layout: Layout, most: int) -> _Caches:
+    """A cache with no room for a whole context forgets whenever one of the upper nodes changes."""
     sizes, opened = layout.sizes, len(layout.grid.indices)
     kept, slots, depths = [-1] * len(sizes), [0] * len(sizes), [0] * len(sizes)
     causes: list[list[int]] = [[] for _ in sizes]
@@ -238,11 +243,11 @@ def _choose_caches(layout: Layout, most: int) -> tuple[list[int], list[int], lis
             kept[node], slots[node] = len(context) - cut, volume
         else:
             causes[node] = above
-    return kept, slots, causes
+    return _Caches(kept, slots, causes)
 
 
-def _price(layout: Layout, filters: Filters, most: int) -> SearchPlan:
-    kept, slots, causes = _choose_caches(layout, most)
+def _price(layout: Layout, filters: Filters, caches: _Caches) -> SearchPlan:
+    kept, slots, causes = caches
     sets = [[*above, node] for node, above in enumerate(causes)]
     starts, members = np.cumsum([0, *map(len, sets)]), np.fromiter(chain(*sets), np.int64)
     counts = count_assignments(np.array(layout.sizes), filters, starts, members, _SAMPLES).tolist()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from tqnn._budget import DEFAULT_MAX_COST, make_budget
-from tqnn._checks import integer
+from tqnn._checks import check_executor, integer
 from tqnn.contraction._closed import Resources
 from tqnn.contraction._values import ZERO, Amplitude, ScaledArray
 from tqnn.networks._dressed import dressed_tensor, dressed_value, is_dressed
@@ -135,8 +135,7 @@ def make_resources(
     advice: str = _ADVICE,
 ) -> Resources:
     budget = make_budget(max_memory=max_memory, max_cost=max_cost, backend=backend, advice=advice)
-    if executor is not None and not hasattr(executor, "map"):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    check_executor(executor, "map")
     return Resources(budget, backend, executor)
 
 

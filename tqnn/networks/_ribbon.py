@@ -12,6 +12,7 @@ import numpy as np
 from tqnn._compiled import compiled
 from tqnn._types import Ints
 from tqnn.networks._spin_network import SpinNetwork
+from tqnn.recoupling._theory import can_meet
 
 
 class Ribbon(NamedTuple):
@@ -84,8 +85,8 @@ def inadmissible_nodes(network: SpinNetwork, most: int) -> list[Hashable]:
 @compiled
 def is_admissible(triples: Ints, most: int) -> bool:
     """Whether every triple can meet at a node where the colours may add up to ``most``."""
-    for a, b, c in triples:
-        if not abs(a - b) <= c <= a + b or (a + b + c) % 2 or a + b + c > most:
+    for a, b, c in triples:  # noqa: SIM110 - numba compiles no generator
+        if not can_meet(a, b, c, most):
             return False
     return True
 

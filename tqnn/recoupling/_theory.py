@@ -62,6 +62,12 @@ class Theory:
         return _numbers(self, max(int(largest).bit_length(), 8))
 
 
+@compiled
+def can_meet(a: int, b: int, c: int, most: int) -> bool:
+    """The fusion rule for three doubled spins."""
+    return abs(a - b) <= c <= min(a + b, most - a - b) and (a + b + c) & 1 == 0
+
+
 @lru_cache(maxsize=16)
 def _numbers(theory: Theory, bits: int) -> Numbers:
     make_budget(advice="Use smaller spins.").check_memory(64 << bits, "a table of factorials")

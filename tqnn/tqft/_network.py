@@ -20,7 +20,7 @@ from tqnn._compiled import compiled
 from tqnn._types import Bools, Ints
 from tqnn.contraction._search import Supports
 from tqnn.contraction._skeleton import Skeleton
-from tqnn.recoupling._theory import Theory
+from tqnn.recoupling._theory import Theory, can_meet
 from tqnn.tqft._cells import Cells
 from tqnn.tqft._reduction import Reduced
 
@@ -85,11 +85,6 @@ def supports(
     size = network.skeleton.sizes.max(initial=1)
     colours = (firsts[:, None] + steps[:, None] * np.arange(size))[triples]
     return Supports(network.indices[triples], _allowed(colours, theory.most))
-
-
-@compiled
-def can_meet(a: int, b: int, c: int, most: int) -> bool:
-    return abs(a - b) <= c <= min(a + b, most - a - b) and (a + b + c) & 1 == 0
 
 
 @compiled

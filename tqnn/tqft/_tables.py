@@ -11,8 +11,8 @@ from tqnn.contraction._rounding import scatter
 from tqnn.contraction._skeleton import LANES, Tables
 from tqnn.recoupling._recurrence import scaled, uncertainty
 from tqnn.recoupling._six_j import channel_span, six_j_column
-from tqnn.recoupling._theory import Theory
-from tqnn.tqft._network import AXIS, FIRST, SIGN, SIZE, STEP, SYMBOL, Patterns, can_meet
+from tqnn.recoupling._theory import Theory, can_meet
+from tqnn.tqft._network import AXIS, FIRST, SIGN, SIZE, STEP, SYMBOL, Patterns
 
 _TASK_ENTRIES = 2**15
 _ENTRY_SECONDS = 2e-8

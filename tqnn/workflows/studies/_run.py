@@ -9,7 +9,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
 
-from tqnn._checks import generator, integer
+from tqnn._checks import check_executor, generator, integer
 from tqnn._progress import silence
 from tqnn._types import Row
 from tqnn._version import __version__
@@ -157,8 +157,7 @@ def _load(data: Data, label: Label, seed: int) -> tuple[str, Task]:
 def _check(seed: int, out: Path, executor: Executor | None) -> int:
     check_report(out, _TABLE)
     check_writable(out / _CELLS, ())
-    if executor is not None and not hasattr(executor, "submit"):
-        raise TypeError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    check_executor(executor, "submit")
     return integer(seed, "seed", least=0)
 
 
