@@ -1,19 +1,21 @@
-"""The classical model in general: steps, each of which reads the input or earlier steps."""
+"""A model that tqnn runs itself: steps, each of which reads the input or earlier steps."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tqnn.models._columns import Columns, check_order, column_names
+from tqnn.models._coverage import BIAS, Census, Coverage
+from tqnn.models._model import LABELS, Model, Result
 from tqnn.models._stencil import Shape
 from tqnn.models._step import Step
 from tqnn.models._steps import Activation, Reshape, Softmax
-from tqnn.models._weighted import Convolution, Dense, Weighted
+from tqnn.models._weighted import Dense, Weighted
 from tqnn.runtime import (
     DeviceArray,
     Floats,
@@ -25,7 +27,6 @@ from tqnn.runtime import (
     thread_map,
 )
 
-_Result = TypeVar("_Result")
 Visitor: TypeAlias = Callable[[int, DeviceArray], DeviceArray]
 """Takes a layer's place: from its number and its input, to its output."""
 
@@ -41,19 +42,15 @@ class Node(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ClassicalModel:
-    """What the library works on. Users hold it inside a ``FeedForward`` or a ``GraphModel``.
-
-    Its *layers* are the steps that have weights, in the order in which they run. Its *rows* are
-    flat inputs, as :meth:`rows` gives them.
-    """
+class ClassicalModel(Model):
+    """Users hold it inside a ``FeedForward`` or a ``GraphModel``. Its rows are flat floats."""
 
     input_shape: Shape
     nodes: tuple[Node, ...]
     classes: NDArray[Any] | None = None
-    """The label of each class that it decides between: None if it decides on none."""
     columns: Columns = None
-    """The names of the features, if it was fitted or calibrated on a table."""
+    census: Coverage | None = None
+    """What became of the parameters of the model that it was read from."""
 
     def __post_init__(self) -> None:
         if min(map(math.prod, self.shapes)) < 1 or not self.input_shape:
@@ -86,35 +83,20 @@ class ClassicalModel:
         return [self.shapes[at[0]] for step, at in self.nodes if isinstance(step, Weighted)]
 
     @property
-    def weights(self) -> tuple[Floats, ...]:
-        return tuple(layer.weights for layer in self.layers)
-
-    @property
     def features(self) -> int:
         return math.prod(self.input_shape)
 
     @property
-    def output_count(self) -> int:
-        return math.prod(self.shapes[-1])
-
-    @property
-    def class_count(self) -> int:
-        """A lone output decides between two."""
-        return max(self.output_count, 2)
+    def output_shape(self) -> Shape:
+        return (math.prod(self.shapes[-1]),)
 
     @property
     def links(self) -> int:
-        """The multiplications of one forward pass: a shared weight counts at each of its places."""
         pairs = zip(self.layers, self.layer_inputs, strict=True)
         return sum(layer.weights.size * math.prod(layer.shape(x)[1:]) for layer, x in pairs)
 
     @property
-    def convolves(self) -> bool:
-        return any(isinstance(layer, Convolution) for layer in self.layers)
-
-    @property
     def is_chain(self) -> bool:
-        """Whether it is dense layers alone, one after another, and the last is linear."""
         return self.layers[-1].activation == "identity" and all(
             isinstance(step, Dense) and sources == (number,)
             for number, (step, sources) in enumerate(self.nodes)
@@ -130,9 +112,30 @@ class ClassicalModel:
             names.append(f"{len(weights)}{'c' * bool(kernel)}{kernel}")
         return "-".join(names)
 
-    def numbered(self) -> Self:
-        """With the classes 0, 1, 2, ...."""
-        return replace(self, classes=np.arange(self.class_count))
+    @property
+    def coverage(self) -> Coverage:
+        if self.census:
+            return self.census
+        census = Census({})
+        for number, layer in enumerate(self.layers):
+            weights, biases = f"weights[{number}]", f"biases[{number}]"
+            census.sizes |= {weights: layer.weights.size, biases: layer.biases.size}
+            census.mapped([weights])
+            census.used([biases], BIAS)
+        return census.coverage()
+
+    def owners(self) -> list[Ints]:
+        """Pooling keeps a channel's node, and an addition has the later of its two."""
+        labels, found, count = [np.arange(-self.features, 0).reshape(self.input_shape)], [], 0
+        for (step, sources), shape in zip(self.nodes, self.shapes[1:], strict=True):
+            read = [labels[source] for source in sources]
+            if isinstance(step, Weighted):
+                found.append(read[0].reshape(step.sources, -1)[:, 0])
+                labels.append(np.broadcast_to(np.arange(count, count + shape[0]), shape[::-1]).T)
+                count += shape[0]
+            else:
+                labels.append(step.follow(*read))
+        return found
 
     def named(self, columns: Columns) -> Self:
         """With these names for its features, unless it has some."""
@@ -140,7 +143,6 @@ class ClassicalModel:
         return replace(self, columns=columns) if fits else self
 
     def logits(self) -> Self:
-        """Without a last step that only turns scores into probabilities."""
         step, sources = next(n for n in self.nodes[::-1] if not isinstance(n.step, Reshape))
         squashes = isinstance(step, Softmax) or step == Activation("logistic")
         return replace(self, nodes=self.nodes[: sources[0]]) if squashes else self
@@ -152,45 +154,20 @@ class ClassicalModel:
         others = iter(layers)
         return self.with_steps(lambda step: next(others) if isinstance(step, Weighted) else step)
 
-    def rows(self, X: Any, name: str = "X", ndim: tuple[int, ...] = (2,)) -> Floats:
-        """A user's inputs, checked and flat."""
+    def batch(self, X: Any, *, labelled: bool = False) -> Floats:
+        return self.features_of(lone_input(X, labelled=labelled))
+
+    def features_of(self, X: Any, name: str = "X", ndim: tuple[int, ...] = (2,)) -> Floats:
+        """A user's input (``ndim`` 1) or array of inputs (2), checked and flat."""
         rows = feature_array(X, name, self.input_shape, ndim=ndim)
         if self.columns is not None:
             check_order(self.columns, column_names(X))
         return rows
 
-    def class_numbers(self, y: Any, rows: int) -> Ints:
-        """The place in ``classes`` of a user's label for each of so many rows."""
-        if self.classes is None:
-            raise ValueError(
-                "y holds labels, and this model does not decide on one class per input"
-            )
-        labels = np.asarray(y.cpu() if hasattr(y, "detach") else y)
-        if labels.shape != (rows,):
-            raise ValueError(f"y has shape {labels.shape}, but X has {rows} rows")
-        numbers = {label: number for number, label in enumerate(self.classes.tolist())}
-        if unknown := set(labels.tolist()) - set(numbers):
-            raise ValueError(
-                f"y has the label {min(unknown, key=str)!r}, but the model's classes are "
-                f"{self.classes.tolist()}"
-            )
-        return np.array([numbers[label] for label in labels.tolist()], dtype=np.int64)
-
     def __call__(self, X: Any) -> Floats:
         """For a user's input or inputs, outputs in their own shape."""
-        rows = self.rows(X, ndim=(1, 2))
+        rows = self.features_of(X, ndim=(1, 2))
         return self.outputs(np.atleast_2d(rows)).reshape(*rows.shape[:-1], *self.shapes[-1])
-
-    def outputs(self, rows: Floats) -> Floats:
-        return np.concatenate(list(self.in_batches(self.run, rows, "forward pass")))
-
-    def decisions(self, rows: Floats) -> Ints:
-        """The number of each row's class."""
-        return decide(self.outputs(rows))
-
-    def predict(self, rows: Floats) -> NDArray[Any]:
-        """The label of each row's class."""
-        return np.asarray(self.classes)[self.decisions(rows)]
 
     def run(self, rows: DeviceArray, visit: Visitor | None = None, xp: Any = np) -> DeviceArray:
         """From one batch of rows to flat outputs."""
@@ -205,8 +182,7 @@ class ClassicalModel:
                 values[number + 1] = step(*inputs, xp=xp)
         return values[len(self.nodes)].reshape(len(rows), self.output_count)
 
-    def watch(self, rows: Floats, look: Callable[[int, Floats], _Result]) -> list[_Result]:
-        """Run one batch, and ``look`` at each layer's number and input."""
+    def watch(self, rows: Floats, look: Callable[[int, Floats], Result]) -> list[Result]:
         seen = []
 
         def visit(index: int, values: Floats) -> DeviceArray:
@@ -217,9 +193,8 @@ class ClassicalModel:
         return seen
 
     def in_batches(
-        self, function: Callable[[Floats], _Result], rows: Floats, label: str
-    ) -> Iterator[_Result]:
-        """``function`` of each batch of ``rows``, so that memory does not grow with them."""
+        self, function: Callable[[Floats], Result], rows: Floats, label: str
+    ) -> Iterator[Result]:
         images, widest = self.convolves, max(map(math.prod, self.shapes))
         size = max(1, (_IMAGE_BATCH if images else _DENSE_BATCH) // widest)
         batches = [rows[first : first + size] for first in range(0, len(rows) or 1, size)]
@@ -238,8 +213,10 @@ class ClassicalModel:
         vars(self).update(state)
 
 
-def decide(outputs: Floats) -> Ints:
-    """The class of each row: the largest output, or whether a lone output is positive."""
-    if outputs.shape[-1] == 1:
-        return (outputs[..., 0] > 0).astype(np.int64)
-    return np.asarray(outputs.argmax(axis=-1), dtype=np.int64)
+def lone_input(X: Any, *, labelled: bool) -> Any:
+    """The one array of a batch, which may be a keyword argument or have labels beside it."""
+    if isinstance(X, Mapping):
+        if len(names := [name for name in X if name not in LABELS]) != 1:
+            raise ValueError(f"the model takes one array, and X holds {names}")
+        return X[names[0]]
+    return X[0] if labelled and isinstance(X, list | tuple) else X

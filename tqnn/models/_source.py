@@ -24,19 +24,24 @@ def spread_rows(X: NDArray[Any], count: int = _CHECKED_ROWS) -> NDArray[Any]:
     return X[np.linspace(0, len(X) - 1, count).round().astype(np.int64)]
 
 
-def check_outputs(ours: Floats, theirs: Any, epsilon: float, name: str) -> None:
-    """Refuse a model whose outputs are not its source's, which rounds to ``epsilon``."""
+def mismatch(ours: Floats, theirs: Any, epsilon: float) -> str:
+    """How flat outputs differ from those of a source that rounds to ``epsilon``, if they do."""
     theirs = np.asarray(theirs, np.float64).reshape(len(ours), -1)
     if ours.shape != theirs.shape:
-        found = f"it has {ours.shape[1]} outputs, and the source {theirs.shape[1]}"
-    else:
-        size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.0)
-        allowed = (1e-6 if epsilon < 1e-12 else max(1e-3, 8 * epsilon)) * size + epsilon
-        with np.errstate(invalid="ignore"):
-            if np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
-                return
-            found = f"outputs of size {size:.3g} differ by {np.abs(ours - theirs).max():.3g}"
-    raise ValueError(
-        f"what tqnn read from {name} fails the check of its forward pass on rows of X: {found}. "
-        "The model may do something that cannot be followed, or lose its precision on these inputs"
-    )
+        return f"it has {ours.shape[1]} outputs, and the source {theirs.shape[1]}"
+    size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0.0)
+    allowed = (1e-6 if epsilon < 1e-12 else max(1e-3, 8 * epsilon)) * size + epsilon
+    with np.errstate(invalid="ignore"):
+        if np.allclose(ours, theirs, rtol=0, atol=allowed, equal_nan=True):
+            return ""
+        return f"outputs of size {size:.3g} differ by {np.abs(ours - theirs).max():.3g}"
+
+
+def check_outputs(ours: Floats, theirs: Any, epsilon: float, name: str) -> None:
+    """Refuse a model whose outputs are not its source's."""
+    if found := mismatch(ours, theirs, epsilon):
+        raise ValueError(
+            f"what tqnn read from {name} fails the check of its forward pass on rows of X: "
+            f"{found}. The model may do something that cannot be followed, or lose its precision "
+            "on these inputs"
+        )

@@ -8,7 +8,7 @@ up, M + sum |j|.
 """
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -99,6 +99,16 @@ def check_spin(spin: float) -> float:
     if value > _LARGEST_SPIN:
         raise ValueError(f"spin must be finite and at most {_LARGEST_SPIN:g}, not {spin}")
     return value
+
+
+def check_spins(spin: Any, layers: int | None = None) -> float | tuple[float, ...]:
+    """One valid spin, or one for each of so many ``layers``."""
+    if type(spin) is str or not np.iterable(spin):
+        return check_spin(cast(float, spin))
+    spins = tuple(map(check_spin, spin.tolist() if hasattr(spin, "tolist") else spin))
+    if layers not in (None, len(spins)):
+        raise ValueError(f"spin has {len(spins)} numbers, but the model has {layers} layers")
+    return spins
 
 
 def emitted_chances(layer: SpinLayer, following: SpinLayer, neurons: slice, counts: Ints) -> Floats:

@@ -1,5 +1,6 @@
 """A classical model at a finite spin: the object that ties this package together."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,15 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tqnn.contraction.planning import Hypergraph
-from tqnn.models import ClassicalModel, FeedForward, GraphModel, check_order, column_names, simplest
-from tqnn.models.importers import import_model
+from tqnn.models import ClassicalModel, Coverage, Model, Rows, simplest
+from tqnn.models.hosts import HostedModel
 from tqnn.networks import SpinNetwork, Topology, measure_topology
-from tqnn.neural._calibration import Calibration, calibrate, joined
-from tqnn.neural._layer import check_spin
+from tqnn.neural._calibration import Calibration, joined
+from tqnn.neural._layer import check_spins
 from tqnn.neural._spin_model import SpinModel
 from tqnn.neural._wiring import wire
-from tqnn.neural.exact import Distribution, FourierNetwork, Neuron, output_distribution
-from tqnn.neural.sampling import sample_model
+from tqnn.neural.exact import (
+    Distribution,
+    FourierNetwork,
+    Neuron,
+    check_tolerance,
+    output_distribution,
+)
 from tqnn.runtime import (
     DEFAULT_MAX_COST,
     Floats,
@@ -25,44 +31,10 @@ from tqnn.runtime import (
     make_budget,
     position,
     read_only,
-    real_array,
     shared_options,
 )
 
 _TRY_SAMPLING = "Use sample(), which is exact at any depth, or a smaller spin."
-
-
-def quantize(model: object, X: ArrayLike, spin: float = 32) -> "QuantizedModel":
-    """The spin network of a classical model.
-
-    Parameters
-    ----------
-    model : object
-        A :class:`FeedForward`; a torch module, as it runs in evaluation mode; the path of an ONNX
-        file; or scikit-learn's ``Perceptron``, ``LogisticRegression``, ``MLPClassifier`` or
-        ``MLPRegressor``, which may follow scalers in a ``Pipeline``. What is read from another
-        library is checked against that library's forward pass. A quantized model is calibrated
-        anew.
-    X : array_like, shape (rows, ...)
-        The inputs on which the range of every layer's sources is calibrated.
-    spin : float
-        The largest spin J, which each neuron's strongest link gets.
-
-    Returns
-    -------
-    QuantizedModel
-        The model's spins, and what can be measured on them.
-
-    Examples
-    --------
-    >>> q = quantize(FeedForward([[[2.0, -1.0]]], [[0.0]]), [[0, 0], [1, 1]], spin=1)
-    >>> q.spins[0].tolist()
-    [[1.0, -0.5]]
-    """
-    spin, rows = check_spin(spin), real_array(X, "X")
-    source = import_model(model._model if isinstance(model, QuantizedModel) else model, rows)
-    check_order(source.columns, names := column_names(X))
-    return QuantizedModel(source.named(names), calibrate(source, source.rows(rows)), spin)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,13 +43,13 @@ class QuantizedModel:
 
     Attributes
     ----------
-    spin : float
-        The largest spin J, which stands for each neuron's strongest link.
+    spin : float or tuple of float
+        The largest spin J, which stands for each neuron's strongest link; or that of each layer.
     """
 
-    _model: ClassicalModel
+    _model: Model
     _calibrations: tuple[Calibration, ...]
-    spin: float
+    spin: Any
 
     @cached_property
     def _inside(self) -> SpinModel:
@@ -91,6 +63,11 @@ class QuantizedModel:
         """
         return [read_only(two_spins / 2) for two_spins in self._inside.two_spins]
 
+    @property
+    def coverage(self) -> Coverage:
+        """The ``share`` of the parameters that are spins, and why others stay ``classical``."""
+        return self._model.coverage
+
     @cached_property
     def network(self) -> SpinNetwork:
         """Graph and spins. Node ``(0, i)`` is input i, and ``(l + 1, i)`` is ``neuron(l, i)``.
@@ -99,20 +76,20 @@ class QuantizedModel:
         """
         return wire(self._model, self._inside.two_spins)
 
-    def at_spin(self, spin: float) -> "QuantizedModel":
+    def at_spin(self, spin: float | Sequence[float]) -> "QuantizedModel":
         """The same model and calibration at another largest spin.
 
         Parameters
         ----------
-        spin : float
-            The largest spin J.
+        spin : float or sequence of float
+            The largest spin J, or one for each layer.
 
         Returns
         -------
         QuantizedModel
             A new model, whose weights are rounded afresh.
         """
-        return replace(self, spin=check_spin(spin))
+        return replace(self, spin=check_spins(spin, len(self._calibrations)))
 
     def logits(self) -> "QuantizedModel":
         """The same model without a final softmax, log-softmax or sigmoid.
@@ -124,16 +101,19 @@ class QuantizedModel:
         """
         return replace(self, _model=self._model.logits())
 
-    def classical_limit(self) -> FeedForward | GraphModel:
+    def classical_limit(self) -> Any:
         """The classical model whose weights are read off the spins.
 
         Returns
         -------
-        FeedForward or GraphModel
-            Either can be called, and has ``to_torch()``. It is a :class:`FeedForward` if the source
-            is a chain of dense layers.
+        FeedForward, GraphModel, torch.nn.Module or onnx.ModelProto
+            A hosted model gives a new one of its own kind. Any other can be called, and has
+            ``to_torch()``; it is a :class:`FeedForward` if the source is a chain of dense layers.
         """
-        return simplest(self._inside.limit())
+        if isinstance(limit := self._inside.limit(), HostedModel):
+            return limit.host.rebuilt(limit.layers)
+        assert isinstance(limit, ClassicalModel)
+        return simplest(limit)
 
     def neuron(self, layer: int, index: int) -> Neuron:
         """The neuron whose links are ``spins[layer][index]``; in a convolution, at one place.
@@ -146,10 +126,10 @@ class QuantizedModel:
         Returns
         -------
         Neuron
-            It gives the amplitudes of its coupled states.
+            It gives the amplitudes of its coupled states, and the distribution of what it reads.
         """
         layer = position(layer, "layer", len(self._calibrations))
-        blocks = self._inside.blocks[layer]
+        blocks = self._inside.blocks(layer)
         size = len(blocks[0].two_spins)
         group, row = divmod(position(index, "index", size * len(blocks)), size)
         columns = self._model.columns if layer == group == 0 else None
@@ -190,14 +170,15 @@ class QuantizedModel:
 
         Examples
         --------
+        >>> from tqnn import FeedForward, quantize
         >>> q = quantize(FeedForward([[[1.0]]], [[0.0]]), [[-1], [1]], spin=1)
         >>> exact = q.distribution([0.0])
         >>> exact.values.tolist(), exact.probabilities.round(12).tolist()
         ([-1.0, 0.0, 1.0], [0.25, 0.5, 0.25])
         """
-        chain, rows = self._inside.feeding(output), self._model.rows(x, "x", ndim=(1, 2))
-        if real_array(tolerance, "tolerance").ndim or not 0 <= tolerance < 1:
-            raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
+        chain = self._inside.feeding(output)
+        rows = self._inside.chain().features_of(x, "x", ndim=(1, 2))
+        check_tolerance(tolerance)
         budget = make_budget(
             max_memory=max_memory,
             max_cost=max_cost,
@@ -233,9 +214,8 @@ class QuantizedModel:
             Its one open index is that output's M, ascending as ``distribution(x).values`` does. It
             has hyper-indices, so contract it with ``output_inds=network.outer_inds()``.
         """
-        network = FourierNetwork(
-            *self._inside.feeding(output), self._model.rows(x, "x", (1,)), tolerance=0.0
-        )
+        row = self._inside.chain().features_of(x, "x", (1,))
+        network = FourierNetwork(*self._inside.feeding(output), row, tolerance=0.0)
         advice = "Use distribution(), which does not build them, or sample()."
         size = Hypergraph.of(network.diagram()).resident_bytes
         make_budget(max_memory=max_memory, advice=advice).check_memory(size, "the dense tensors")
@@ -244,7 +224,7 @@ class QuantizedModel:
     @shared_options
     def sample(
         self,
-        X: ArrayLike,
+        X: Any,
         shots: int = 100,
         seed: int | None = 0,
         *,
@@ -256,8 +236,8 @@ class QuantizedModel:
 
         Parameters
         ----------
-        X : array_like, shape (rows, ...)
-            The inputs.
+        X : array_like, dict, tuple or DataLoader
+            The inputs, in any form that :func:`quantize` takes.
         shots : int
             The measurements of each row.
         method : {"exact", "semiclassical"}
@@ -267,10 +247,11 @@ class QuantizedModel:
         Returns
         -------
         ndarray, shape (shots, rows, outputs)
-            What each shot reads.
+            What each shot reads. The outputs of a hosted model keep their shape.
 
         Examples
         --------
+        >>> from tqnn import FeedForward, quantize
         >>> q = quantize(FeedForward([[[1.0]]], [[0.0]]), [[-1], [1]], spin=1)
         >>> np.unique(q.sample([[0.0]], shots=100)).tolist()
         [-1.0, 0.0, 1.0]
@@ -278,37 +259,33 @@ class QuantizedModel:
         rows, shots = self._model.rows(X), integer(shots, "shots", least=1)
         advice = "Take fewer shots or inputs at a time."
         budget = make_budget(max_memory=max_memory, backend=backend, advice=advice)
-        return sample_model(
-            self._model,
-            self._inside.blocks,
-            rows,
-            shots,
-            seed,
-            method=method,
-            backend=backend,
-            budget=budget,
-        )
+        return self._inside.sample(rows, shots, seed, method=method, backend=backend, budget=budget)
 
-    def clipped(self, X: ArrayLike) -> list[float]:
+    def clipped(self, X: Any) -> list[float]:
         """How much of some data lies outside the calibrated ranges.
 
         Parameters
         ----------
-        X : array_like, shape (rows, ...)
-            The inputs.
+        X : array_like, dict, tuple or DataLoader
+            The inputs, in any form that :func:`quantize` takes.
 
         Returns
         -------
         list of float
             For each layer, the share of its classical inputs on ``X`` that lie out of range.
         """
-        model, rows = self._model, self._model.rows(X)
+        model, totals = self._model, np.zeros((len(self._calibrations), 2))
 
-        def count(batch: Floats) -> list[float]:
-            return model.watch(batch, lambda i, inputs: self._calibrations[i].count_clipped(inputs))
+        def count(rows: Rows) -> list[tuple[int, int, int]]:
+            return model.watch(
+                rows, lambda i, x: (i, self._calibrations[i].count_clipped(x), x.size)
+            )
 
-        total = np.sum(list(model.in_batches(count, rows, "clipping")), axis=0)
-        return [float(counts) / max(len(rows), 1) for counts in total]
+        for batch in model.batches(X):
+            for found in model.in_batches(count, batch, "clipping"):
+                for index, *counts in found:
+                    totals[index] += counts
+        return [outside / max(count, 1) for outside, count in totals.tolist()]
 
     def topology(self) -> Topology:
         """The topology of ``network``.
@@ -318,13 +295,16 @@ class QuantizedModel:
         Topology
             Links, Betti numbers, valence, Hilbert-space dimension and persistence at this spin.
         """
-        pairs = zip(self._calibrations, self._inside.two_spins, strict=True)
-        ratios = np.concatenate([c.ratios[two_spins != 0] for c, two_spins in pairs])
-        # A link appears when J |w| / s passes 1/4, and so rounds to 1/2.
-        return measure_topology(self.network, 0.25 / np.abs(ratios))
+        spins = self._inside.layer_spins
+        layers = zip(self._calibrations, self._inside.two_spins, spins, strict=True)
+        # A link appears when J |w| / s passes 1/4, and so rounds to 1/2. Layers grow in proportion.
+        onsets = [0.25 * (max(spins) / j) / np.abs(c.ratios[links != 0]) for c, links, j in layers]
+        return measure_topology(self.network, np.concatenate(onsets))
 
     def __repr__(self) -> str:
-        return f"<QuantizedModel: {self._model.architecture} at spin {self.spin:g}>"
+        least, most = min(spins := self._inside.layer_spins), max(spins)
+        spin = f"spin {most:g}" if least == most else f"spins {least:g} to {most:g}"
+        return f"<QuantizedModel: {self._model.architecture} at {spin}>"
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if model := state.get("_source"):  # As the first release had it.

@@ -1,58 +1,131 @@
 """A calibrated model at one spin, as the library works on it."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
-from tqnn.models import ClassicalModel
+from tqnn.models import ClassicalModel, Model, Rows, Weighted
+from tqnn.models.hosts import HostedModel
 from tqnn.neural._calibration import Calibration
 from tqnn.neural._layer import SpinLayer
-from tqnn.runtime import Ints, position
+from tqnn.neural.sampling import (
+    Draw,
+    GaussianLayer,
+    draw_links,
+    links_for,
+    sample_hosted,
+    sample_model,
+)
+from tqnn.runtime import Budget, Floats, Ints, generator, get_backend, position
+
+Spin: TypeAlias = float | tuple[float, ...]
+"""The largest spin J of all layers, or that of each."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SpinModel:
-    """The inside of a ``QuantizedModel``. Each sequence has an entry for each layer."""
+    """The inside of a ``QuantizedModel``. Each sequence has an entry for each layer.
 
-    model: ClassicalModel
+    A layer is rounded when it is first needed, since a large model's spins outweigh its weights.
+    """
+
+    model: Model
     calibrations: tuple[Calibration, ...]
-    spin: float
+    spin: Spin
+    _blocks: dict[int, list[SpinLayer]] = field(default_factory=dict, init=False)
+    _gaussians: dict[int, GaussianLayer] = field(default_factory=dict, init=False)
+
+    @property
+    def layer_spins(self) -> tuple[float, ...]:
+        return self.spin if isinstance(self.spin, tuple) else (self.spin,) * len(self.calibrations)
+
+    def rounded(self, layer: int) -> Ints:
+        """A layer's signed doubled spins, shaped like its weights. They are not kept."""
+        return self.calibrations[layer].two_spins(self.layer_spins[layer])
 
     @cached_property
     def two_spins(self) -> list[Ints]:
-        """Signed doubled spins, shaped like the weights."""
-        return [calibration.two_spins(self.spin) for calibration in self.calibrations]
+        return list(map(self.rounded, range(len(self.calibrations))))
 
-    @cached_property
-    def blocks(self) -> list[list[SpinLayer]]:
-        """A dense layer is one block of links, and a convolution one for each of its groups."""
-        pairs = zip(self.calibrations, self.two_spins, strict=True)
-        return [SpinLayer.blocks(calibration, spins, self.spin) for calibration, spins in pairs]
+    def blocks(self, layer: int) -> list[SpinLayer]:
+        """A layer has a block of links for each of its groups."""
+        if layer not in self._blocks:
+            self._blocks[layer] = SpinLayer.blocks(*self._rounding(layer))
+        return self._blocks[layer]
 
-    def limit(self) -> ClassicalModel:
+    def limit(self) -> Model:
         """The model whose weights are read off the spins."""
-        layers = []
-        for calibration, two_spins in zip(self.calibrations, self.two_spins, strict=True):
-            weights, biases = calibration.read_off(two_spins, self.spin)
-            layers.append(replace(calibration.layer, weights=weights, biases=biases).about_zero())
-        return self.model.with_layers(layers)
+        return self.model.with_layers(list(map(self._limit, range(len(self.calibrations)))))
 
-    def feeding(self, output: int) -> tuple[list[SpinLayer], list[Ints]]:
-        """The layers cut down to the neurons with a path to ``output``, and their numbers."""
-        if not self.model.is_chain:
+    def sample(
+        self,
+        rows: Rows,
+        shots: int,
+        seed: int | None,
+        *,
+        method: str,
+        backend: str,
+        budget: Budget,
+        only: int | None = None,
+    ) -> Floats:
+        """Shaped (shots, rows, *output). If ``only`` one layer is spins, the rest are classical."""
+        device, model = get_backend(backend), self.model
+        kind, random = links_for(method, device), generator(seed)
+        spun = [only in (None, layer) for layer in range(len(self.calibrations))]
+        if isinstance(model, ClassicalModel):
+            blocks = [self.blocks(layer) if on else [] for layer, on in enumerate(spun)]
+            return sample_model(model, blocks, rows, shots, random, kind, device, budget)
+        assert isinstance(model, HostedModel)
+
+        def draw(layer: int) -> Draw:
+            if method == "exact" or not device.on_host:
+                return draw_links(self.blocks(layer), kind, device, random)
+            if layer not in self._gaussians:
+                self._gaussians[layer] = GaussianLayer.of(*self._rounding(layer))
+            return partial(self._gaussians[layer].draw, model.host)
+
+        draws = [draw(layer) if on else None for layer, on in enumerate(spun)]
+        return sample_hosted(model, draws, rows, shots, random, budget)
+
+    def chain(self) -> ClassicalModel:
+        """The model, for what needs a chain of dense layers."""
+        if not (isinstance(self.model, ClassicalModel) and self.model.is_chain):
             scores = self.model.logits().is_chain
             raise ValueError(
                 "exact distributions and tensor networks need a chain of dense layers whose last "
                 "is linear, and this model is none. Use "
-                + ("logits() for those of its scores" if scores else "sample()")
+                + (
+                    "logits() for those of its scores"
+                    if scores
+                    else "sample(), or neuron(layer, index).distribution(inputs)"
+                )
             )
-        neurons = np.array([position(output, "output", self.model.output_count)], dtype=np.int64)
-        (first,), cut, numbers = self.blocks[0], [], []
-        for (layer,) in self.blocks[:0:-1]:
+        return self.model
+
+    def feeding(self, output: int) -> tuple[list[SpinLayer], list[Ints]]:
+        """The layers cut down to the neurons with a path to ``output``, and their numbers."""
+        neurons = np.array([position(output, "output", self.chain().output_count)], dtype=np.int64)
+        (first,), cut, numbers = self.blocks(0), [], []
+        for (layer,) in map(self.blocks, range(len(self.calibrations) - 1, 0, -1)):
             sources = np.flatnonzero(layer.two_spins[neurons].any(axis=0))
             cut.append(layer.select(neurons, sources))
             numbers.append(neurons)
             neurons = sources
         cut.append(first if len(neurons) == len(first.two_spins) else first.select(neurons))
         return cut[::-1], [neurons, *numbers[::-1]]
+
+    def _rounding(self, layer: int) -> tuple[Calibration, Ints, float]:
+        return self.calibrations[layer], self.rounded(layer), self.layer_spins[layer]
+
+    def _limit(self, layer: int) -> Weighted:
+        units, two_spins, spin = self._rounding(layer)
+        old = units.layer
+        weights, biases = (a.astype(old.weights.dtype) for a in units.read_off(two_spins, spin))
+        return replace(old, weights=weights, biases=biases).about_zero()
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Earlier releases kept other things here for speed."""
+        kept = {name: state[name] for name in ("model", "calibrations", "spin")}
+        vars(self).update(kept, _blocks={}, _gaussians={})

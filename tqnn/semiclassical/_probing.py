@@ -7,8 +7,16 @@ from scipy.linalg import hadamard
 
 from tqnn.models import ClassicalModel, Dense
 from tqnn.neural import QuantizedModel, SpinLayer, unwrap
-from tqnn.neural.sampling import sample_model
-from tqnn.runtime import Floats, generator, integer, make_budget, position, shared_options
+from tqnn.neural.sampling import links_for, sample_model
+from tqnn.runtime import (
+    Floats,
+    generator,
+    get_backend,
+    integer,
+    make_budget,
+    position,
+    shared_options,
+)
 
 # Probes sit at u = +-1/2. At the ends of its range a link is certain, and there is no noise.
 _LEAN = 0.5
@@ -61,8 +69,8 @@ def measure_weights(
     WeightEstimate
         It is unbiased for that layer of ``q.classical_limit()``.
     """
-    layers = unwrap(q).blocks
-    blocks, shots = layers[position(layer, "layer", len(layers))], integer(shots, "shots", least=2)
+    layer = position(layer, "layer", len(unwrap(q).calibrations))
+    blocks, shots = unwrap(q).blocks(layer), integer(shots, "shots", least=2)
     seeds = [seed, *generator(seed).integers(2**62, size=len(blocks) - 1).tolist()]
     found = [_probe(block, shots, key, backend) for block, key in zip(blocks, seeds, strict=True)]
     weights, errors, biases, bias_errors = map(np.concatenate, zip(*found, strict=True))
@@ -80,9 +88,9 @@ def _probe(block: SpinLayer, shots: int, seed: int | None, backend: str) -> tupl
     middle, step = probed.low + probed.half_range, _LEAN * probed.half_range
     probes = middle + step * design[:, 1:]
     alone = ClassicalModel.chain([Dense(probed.weights, np.zeros(neurons))])
-    readings = sample_model(
-        alone, [[probed]], probes, shots, seed, method="exact", backend=backend, budget=budget
-    )
+    device = get_backend(backend)
+    kind = links_for("exact", device)
+    readings = sample_model(alone, [[probed]], probes, shots, generator(seed), kind, device, budget)
 
     fit = design.T @ readings.mean(axis=0) / count
     freedom = shots * count - (sources + 1)

@@ -1,22 +1,25 @@
 """A live torch module, read by running it and following what happens to its input.
 
 So a custom ``forward`` may use shapes, loops, hooks and parametrised weights: whatever does not
-depend on the input is simply computed.
+depend on the input is simply computed. A module that raises a ``ValueError`` here is hosted.
 """
 
 import math
-import sys
 import warnings
-from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
 
 from tqnn.models._classical import ClassicalModel
+from tqnn.models._coverage import BIAS, Census
 from tqnn.models._source import check_outputs, spread_rows
 from tqnn.models._stencil import Shape
+from tqnn.models.hosts.pytorch import MAPS, Ledger, constants_of, eager, function_name, tensors_in
 from tqnn.models.importers._builder import Builder, UnsupportedLayerError
 from tqnn.models.importers._torch_functions import FUNCTIONS, RESHAPES, translate
 from tqnn.models.importers._torch_mode import evaluating
@@ -33,19 +36,19 @@ _QUESTIONS = {
 def from_torch(module: Any, X: Floats) -> ClassicalModel:
     """The module as it runs after its ``eval()``. It is left as it was."""
     name = f"this {type(module).__name__}"
-    if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
-        raise ValueError(f"{name} holds TorchScript, which cannot be followed: export it to ONNX")
-    if X.ndim < 2:
-        raise ValueError(f"X has shape {X.shape}, but it must have a row for each input")
-    with evaluating(module), _eager():
+    if X.ndim < 2 or any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
+        raise ValueError(f"{name} cannot be followed on X")
+    with evaluating(module), eager():
         tensors = chain(module.parameters(), module.buffers(), [torch.zeros(0)])
         like = next(tensor for tensor in tensors if tensor.is_floating_point())
         rows = torch.tensor(spread_rows(X), dtype=like.dtype, device=like.device)
-        rows = rows.reshape(len(rows), *_input_shape(module, rows, name))
-        model = _Tracer(rows[:_TRACED_ROWS].clone()).trace(module)
+        rows = rows.reshape(len(rows), *_input_shape(module, rows[:_TRACED_ROWS]))
+        model = _Tracer(rows[:_TRACED_ROWS].clone(), module).trace()
         theirs = _array(module(rows.clone())).copy()
     ours = model.outputs(_array(rows).reshape(len(rows), -1))
     check_outputs(ours, theirs, torch.finfo(rows.dtype).eps, name)
+    if rows.ndim > X.ndim == 2:
+        warnings.warn(f"the flat rows of X are taken for images {model.input_shape}", stacklevel=6)
     return model.numbered()
 
 
@@ -53,115 +56,99 @@ def _array(tensor: Any) -> Any:
     return tensor.detach().cpu().double().numpy()
 
 
-def _eager() -> Any:
-    """A compiled module runs as it was written. Without one, the compiler is not even imported."""
-    compiling = "torch._dynamo" in sys.modules
-    return torch.compiler.set_stance("force_eager") if compiling else nullcontext()
-
-
-def _input_shape(module: Any, rows: Any, name: str) -> Shape:
+def _input_shape(module: Any, rows: Any) -> Shape:
     """That of the rows; or, if only that runs, the same numbers as grey images or as flat rows."""
     given, size = tuple(rows.shape[1:]), rows[0].numel()
     side = math.isqrt(size)
     others = {1: [(1, side, side)] * (side * side == size), 2: [(1, *given), (size,)]}
-    failure = None
     for shape in [given, *others.get(len(given), [(size,)])]:
         try:
-            module(rows.reshape(len(rows), *shape).clone())
-        except (RuntimeError, ValueError, IndexError, TypeError, AssertionError) as error:
-            failure = failure or error
+            _Scout(rows.reshape(len(rows), *shape).clone(), module).output()
+        except UnsupportedLayerError:
+            raise
+        except (RuntimeError, ValueError, LookupError, TypeError, AssertionError, AttributeError):
             continue
-        if len(shape) > len(given) == 1:
-            warnings.warn(f"the flat rows of X are taken for images {shape}", stacklevel=5)
         return shape
-    # An unsupported layer is the better news, if the run gets as far as one.
-    try:
-        _Tracer(rows[:_TRACED_ROWS].clone()).trace(module)
-    except UnsupportedLayerError:
-        raise
-    except type(failure or RuntimeError()):
-        pass
-    raise ValueError(
-        f"{name} fails on rows of shape {given}: {failure}. Give X the shape that the model takes, "
-        "such as (rows, channels, height, width)"
-    )
+    raise ValueError(f"the module fails on rows of shape {given}")
 
 
-class _Tracer(TorchFunctionMode):  # type: ignore[misc]
-    """Sees each call of a torch function, and adds those that touch the input to a model."""
+class _Scout(TorchFunctionMode):  # type: ignore[misc]
+    """Stops at the first call on the input that has no step, before any weight is copied."""
 
-    def __init__(self, rows: Any) -> None:
+    def __init__(self, rows: Any, module: Any) -> None:
         super().__init__()
-        self._rows, self._builder = rows, Builder(tuple(rows.shape[1:]))
-        # Each tensor is kept, so that no other can get its id, with its count of changes in place.
-        self._values = {id(rows): (rows, rows._version, self._builder.input)}
-        self._running: list[tuple[str, Any]] = []
-        self._count = 0
+        self._rows, self._module = rows, module
+        self._values = WeakIdKeyDictionary({rows: None})
 
-    def trace(self, module: Any) -> ClassicalModel:
-        with ExitStack() as hooks:
-            for name, part in module.named_modules():
-                hooks.enter_context(part.register_forward_pre_hook(self._entering(name)))
-                hooks.enter_context(part.register_forward_hook(self._leave))
-            self._running.append(("", module))
-            with self:
-                output = module(self._rows)
-        if id(output) not in self._values:
-            kind = "a tensor that ignores its input" if torch.is_tensor(output) else type(output)
-            raise ValueError(f"the model must return one tensor of outputs, and returns {kind}")
-        with self._builder.at(self._place("return")):
-            value = self._plain(output)
-        return self._builder.finish(value)
-
-    def _entering(self, name: str) -> Any:
-        return lambda part, _: self._running.append((name, part))
-
-    def _leave(self, *_: Any) -> None:
-        self._running.pop()
+    def output(self) -> Any:
+        with self:
+            output = self._module(self._rows)
+        if not torch.is_tensor(output) or output not in self._values:
+            raise UnsupportedLayerError("the output is not one tensor that depends on the input")
+        return output
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if not self._touches([*args, *kwargs.values()]):
-            return func(*args, **kwargs)
-        called = getattr(func, "__name__", str(func)).partition(".")[0]
-        name = called.strip("_")
-        if called == "__get__":
-            name = getattr(func.__self__, "__name__", name)
-        if name not in FUNCTIONS and name not in RESHAPES and called not in _QUESTIONS:
-            with self._builder.at(self._place(name)):
-                raise self._builder.unknown(f"it calls {name}")
-        if called in _QUESTIONS and not torch.is_tensor(answer := func(*args, **kwargs)):
+        name, kwargs = function_name(func), kwargs or {}
+        if not any(tensor in self._values for tensor in tensors_in([*args, *kwargs.values()])):
+            return self._constant(name, func, args, kwargs)
+        asks = getattr(func, "__name__", name) in _QUESTIONS
+        if asks and not torch.is_tensor(answer := func(*args, **kwargs)):
             return answer
-        with self._builder.at(self._place(name)):
-            inputs = list(map(self._plain, args))
-            options = {key: self._plain(value) for key, value in kwargs.items()}
-        result = func(*args, **kwargs)
-        with self._builder.at(self._place(name)):
-            if not torch.is_tensor(result) or not result.is_floating_point():
-                raise self._builder.unknown(f"{name} gives something other than real numbers")
+        if name not in FUNCTIONS and name not in RESHAPES:
+            raise UnsupportedLayerError(f"there is no step for {name}")
+        return self._step(name, func, args, kwargs)
+
+    def _constant(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return func(*args, **kwargs)
+
+    def _step(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if not torch.is_tensor(result := func(*args, **kwargs)) or not result.is_floating_point():
+            raise UnsupportedLayerError(f"{name} gives something other than real numbers")
+        self._values[result] = None
+        return result
+
+
+class _Tracer(_Scout):
+    """Adds each call on the input to a model."""
+
+    def __init__(self, rows: Any, module: Any) -> None:
+        super().__init__(rows, module)
+        self._builder = Builder(tuple(rows.shape[1:]))
+        # Each value has its count of changes in place.
+        self._values[rows] = rows._version, self._builder.input
+        self._census = Census({name: p.numel() for name, p in module.named_parameters()})
+        self._ledger = Ledger(constants_of(module), self._census)
+
+    def trace(self) -> ClassicalModel:
+        model = self._builder.finish(self._plain(self.output()))
+        return replace(model, census=self._census.coverage() if self._census.sizes else None)
+
+    def _constant(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return self._ledger.call(name, func, args, kwargs)
+
+    def _step(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        inputs = list(map(self._plain, args))
+        options = {key: self._plain(value) for key, value in kwargs.items()}
+        if use := name in MAPS and MAPS[name](self._ledger, *args, **kwargs):
+            self._census.mapped(use.names)
+            self._census.used(self._ledger.origin(use.bias) or (), BIAS)
+        else:
+            func = partial(self._noted, name, func)
+        result = super()._step(name, func, args, kwargs)
+        with self._builder.at(name):
             if result.shape[:1] != self._rows.shape[:1]:
                 raise ValueError(f"{name} mixes the rows of a batch, or moves its axis")
             value = translate(self._builder, name, inputs, options, tuple(result.shape[1:]))
-        self._values[id(result)] = result, result._version, value
-        self._count += 1
+        self._values[result] = result._version, value
         return result
 
-    def _touches(self, item: Any) -> bool:
-        if isinstance(item, list | tuple):
-            return any(map(self._touches, item))
-        return id(item) in self._values
+    def _noted(self, name: str, func: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self._ledger.call(name, func, args, kwargs)
 
     def _plain(self, item: Any) -> Any:
-        if id(item) not in self._values:
+        if not torch.is_tensor(item) or item not in self._values:
             return _array(item) if torch.is_tensor(item) else item
-        _, version, value = self._values[id(item)]
+        version, value = self._values[item]
         if item._version != version:
             raise ValueError("it reads a tensor that was changed in place through another view")
         return value
-
-    def _place(self, function: str) -> str:
-        name, part = self._running[-1]
-        kind, where = type(part).__name__, f"position {name!r}" if name else "the top level"
-        if not type(part).__module__.startswith("torch.nn.") or any(True for _ in part.children()):
-            kind = f"{function} in {kind}"
-        return f"{kind} at {where} (operation {self._count} of the forward pass)"

@@ -2,26 +2,67 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext, suppress
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from tqnn.models._classical import ClassicalModel
+from tqnn.models._classical import ClassicalModel, lone_input
+from tqnn.models._columns import check_order, column_names
 from tqnn.models._graph_model import PublicModel, model_of
-from tqnn.runtime import Floats, refuse_impostor, require
+from tqnn.models._model import Model, Rows, is_stream
+from tqnn.models.hosts import Host, HostedModel, Select, open_hosted
+from tqnn.runtime import Floats, real_array, refuse_impostor, require
 
 if TYPE_CHECKING:
     from tqnn.models.importers._from_onnx import OnnxModel
 
 
+def read_model(model: object, X: Any, select: Select = None) -> tuple[Model, Iterator[Rows]]:
+    """The model, taken apart if it can be and else hosted, and ``X`` as its batches, read once."""
+    batches = iter(X) if (labelled := is_stream(X)) else iter([X])
+    if (first := next(batches, None)) is None and labelled:
+        raise ValueError("X is empty: calibration needs at least one row")
+    source = _source(model, first, labelled, select)
+    return source, (source.batch(each, labelled=labelled) for each in chain([first], batches))
+
+
+def _source(model: object, X: Any, labelled: bool, select: Select) -> Model:
+    host = _host(model)
+    if select is not None and not host:
+        raise ValueError(
+            f"select is for a torch module or an ONNX graph, not for a {type(model).__name__}"
+        )
+    if isinstance(model, HostedModel):
+        return model
+    if not host or (select is None and not isinstance(X, Mapping)):
+        # Whatever is wrong with a model that could be hosted, hosting will say it better.
+        with suppress(ValueError) if host else nullcontext():
+            inputs = lone_input(X, labelled=labelled)
+            source = import_model(model, real_array(inputs, "X"))
+            check_order(source.columns, names := column_names(inputs))
+            return source.named(names)
+    return open_hosted(cast(Callable[..., Host], host)(model, select), X, labelled=labelled)
+
+
+def _host(model: object) -> Callable[[Any, Select], Host] | None:
+    # Whoever holds a library's model has imported that library; nobody else should wait for it.
+    if (torch := sys.modules.get("torch")) and isinstance(model, torch.nn.Module):
+        from tqnn.models.hosts.pytorch import TorchHost
+
+        return TorchHost
+    return None
+
+
 def import_model(model: object, rows: Floats) -> ClassicalModel:
-    """Read ``model``, and check its forward pass against the source's on some of ``rows``."""
+    """Take ``model`` apart, and check it against the source on some of ``rows``."""
     if rows.ndim > 1 and not len(rows):
         raise ValueError("X is empty: calibration needs at least one row")
     if isinstance(model, ClassicalModel):
         return model
     if isinstance(model, PublicModel):
         return model_of(model).numbered()
-    # Whoever holds a library's model has imported that library; nobody else should wait for it.
     loaded = {name: sys.modules.get(name) for name in ("onnx", "sklearn", "torch")}
     if isinstance(model, str | os.PathLike) or (
         loaded["onnx"] and isinstance(model, loaded["onnx"].ModelProto)

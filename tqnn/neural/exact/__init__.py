@@ -1,5 +1,5 @@
 """Amplitudes of neurons and distributions of outputs, by contraction."""
 
-from tqnn.neural.exact._distribution import Distribution, output_distribution
+from tqnn.neural.exact._distribution import Distribution, check_tolerance, output_distribution
 from tqnn.neural.exact._fourier_network import FourierNetwork
 from tqnn.neural.exact._neuron import Neuron

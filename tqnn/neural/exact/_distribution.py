@@ -20,6 +20,7 @@ from tqnn.runtime import (
     get_backend,
     in_order,
     progress,
+    real_array,
     thread_count,
     thread_map,
 )
@@ -54,6 +55,11 @@ class Distribution:
         # Squares of very large or very small outputs would leave the range of floats.
         unit = np.ldexp(0.5, np.frexp(np.ptp(self.values))[1])
         return unit * np.sqrt(np.sum(self.probabilities * (offsets / unit) ** 2, axis=-1))
+
+
+def check_tolerance(tolerance: float) -> None:
+    if real_array(tolerance, "tolerance").ndim or not 0 <= tolerance < 1:
+        raise ValueError(f"tolerance must be at least 0 and below 1, not {tolerance}")
 
 
 def output_distribution(

@@ -9,7 +9,7 @@ a logarithm of its own, since one state can span far more than the float range.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from tqnn.contraction import EPSILON, ZERO, Amplitude
 from tqnn.models import Columns, check_order, column_names
 from tqnn.neural._layer import SpinLayer
+from tqnn.neural.exact._distribution import Distribution, check_tolerance, output_distribution
 from tqnn.recoupling import admissible, coupling_column, doubled, is_projection, log_moduli
 from tqnn.runtime import Floats, Ints, compiled, feature_array, make_budget, progress, read_only
 
@@ -77,6 +78,31 @@ class Neuron:
             return ZERO
         chances = self._layer.up_chances(values)[self.sources]
         return _overlap(signed, chances, totals, int(two_m))
+
+    def distribution(self, inputs: ArrayLike, *, tolerance: float = 1e-12) -> Distribution:
+        """The exact distribution of what the neuron reads, before any activation.
+
+        Parameters
+        ----------
+        inputs : array_like, shape (sources,) or (rows, sources)
+            The value of every source of the layer. In a convolution they are one patch of the
+            neuron's group, in the order of its kernel's entries.
+        tolerance : float
+            Truncation moves at most this much probability in all. 0 turns it off.
+
+        Returns
+        -------
+        Distribution
+            The values of z, and their probabilities for each row.
+        """
+        rows = feature_array(inputs, "inputs", len(self._layer.low), ndim=(1, 2))
+        check_order(self._columns, column_names(inputs))
+        check_tolerance(tolerance)
+        chain = [replace(self._layer, activation="identity")], [np.zeros(1, np.int64)]
+        budget = make_budget(advice="Use a smaller spin.")
+        return output_distribution(
+            *chain, rows, tolerance=tolerance, backend="numpy", executor=None, budget=budget
+        )
 
     def __repr__(self) -> str:
         return f"<Neuron: {len(self.sources)} links>"

@@ -11,11 +11,10 @@ from tqnn.models import ClassicalModel, Convolution, Shape, Stencil, Weighted, a
 from tqnn.neural._layer import SpinLayer
 from tqnn.neural.sampling._draws import Compiled, Gaussian, Links, OnDevice
 from tqnn.runtime import (
+    Backend,
     Budget,
     DeviceArray,
     Floats,
-    generator,
-    get_backend,
     one_blas_thread,
     progress,
     thread_count,
@@ -35,32 +34,38 @@ def check_method(method: str) -> str:
     return method
 
 
+def links_for(method: str, device: Backend) -> type[Links]:
+    if check_method(method) != "exact":
+        return Gaussian
+    return Compiled if device.on_host else OnDevice
+
+
 def sample_model(
     model: ClassicalModel,
     blocks: Sequence[Sequence[SpinLayer]],
     X: Floats,
     shots: int,
-    seed: int | None,
-    *,
-    method: str,
-    backend: str,
+    random: np.random.Generator,
+    kind: type[Links],
+    device: Backend,
     budget: Budget,
 ) -> Floats:
-    """The outputs of ``model`` with ``blocks`` for its layers, shaped (shots, rows, outputs)."""
-    exact = check_method(method) == "exact"
-    device, total, outputs = get_backend(backend), shots * len(X), model.output_count
-    xp, kind = device.xp, Gaussian if not exact else Compiled if device.on_host else OnDevice
+    """Shaped (shots, rows, outputs). A layer that has no ``blocks`` is classical."""
+    xp, exact, total, outputs = device.xp, kind is not Gaussian, shots * len(X), model.output_count
     # The products of a dense Gaussian layer have the threads of BLAS.
     threaded = device.on_host and (exact or model.convolves)
     threads = thread_count() if threaded and total * model.links > _WORTH_THREADS else 1
     held, row_bytes = 8 * total * outputs, _row_bytes(model, kind)
     budget.check_memory(held + threads * row_bytes, f"{shots} shots of {len(X)} inputs")
 
-    keys = iter(generator(seed).integers(2**63, size=sum(map(len, blocks))).tolist())
+    keys = iter(random.integers(2**63, size=sum(map(len, blocks))).tolist())
     pairs: list[list[tuple[SpinLayer, Links]]] = [
         [(b, kind(xp.asarray(b.two_spins), next(keys), xp)) for b in layer] for layer in blocks
     ]
-    draws = list(map(_layer, model.layers, model.layer_inputs, pairs))
+    draws = [
+        _layer(layer, shape, links) if links else _classical(layer, device)
+        for layer, shape, links in zip(model.layers, model.layer_inputs, pairs, strict=True)
+    ]
     result = np.empty((total, outputs))
 
     def run(task: range) -> int:
@@ -93,6 +98,10 @@ def _row_bytes(model: ClassicalModel, kind: type[Links]) -> int:
             each += 16 * step.weights[:, 0].size * (kind is Compiled)
             most = max(most, each * math.prod(shape[1:]))
     return most
+
+
+def _classical(layer: Weighted, device: Backend) -> _Draw:
+    return lambda values, first: device.xp.asarray(layer(device.to_host(values)))
 
 
 def _layer(layer: Weighted, shape: Shape, blocks: list[tuple[SpinLayer, Links]]) -> _Draw:

@@ -1,0 +1,188 @@
+"""What the library asks of any classical model, whoever runs it."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tqnn.models._columns import Columns
+from tqnn.models._coverage import Coverage
+from tqnn.models._stencil import Shape
+from tqnn.models._weighted import Weighted
+from tqnn.runtime import Floats, Ints
+
+Result = TypeVar("Result")
+Rows: TypeAlias = NDArray[Any]
+"""A model's checked inputs. Only the model looks inside one; others count, index and join them."""
+LABELS = ("label", "labels")
+"""The keys of a batch that hold no input."""
+
+
+class Model:
+    """A frozen dataclass. tqnn runs a ``ClassicalModel`` itself, and a framework a ``HostedModel``.
+
+    Its *layers* multiply by trained weights, and stand in the order in which they first run.
+    """
+
+    classes: NDArray[Any] | None
+    """The label of each class that it decides between: None if it decides on none."""
+    columns: Columns
+    """The names of the features, if it was fitted or calibrated on a table."""
+
+    @property
+    def layers(self) -> tuple[Weighted, ...]:
+        raise NotImplementedError
+
+    @property
+    def output_shape(self) -> Shape:
+        """Of one row of :meth:`outputs`. A class is chosen along the last axis."""
+        raise NotImplementedError
+
+    @property
+    def links(self) -> int:
+        """The multiplications of one forward pass: a shared weight counts at each of its places."""
+        raise NotImplementedError
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether it is dense layers alone, one after another, and the last is linear."""
+        return False
+
+    @property
+    def architecture(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def coverage(self) -> Coverage:
+        raise NotImplementedError
+
+    def owners(self) -> list[Ints]:
+        """For each source of each layer, the neuron that it is, counted through all layers.
+
+        A source that is no neuron has a negative number, which it shares with no other source.
+        """
+        raise NotImplementedError
+
+    def logits(self) -> Self:
+        """Without a last step that only turns scores into probabilities."""
+        raise NotImplementedError
+
+    def with_layers(self, layers: Sequence[Weighted]) -> Self:
+        raise NotImplementedError
+
+    def batch(self, X: Any, *, labelled: bool = False) -> Rows:
+        """One batch of a user's inputs. If it may be ``labelled``, the labels are dropped."""
+        raise NotImplementedError
+
+    def run(self, rows: Rows) -> Floats:
+        """The outputs of one batch."""
+        raise NotImplementedError
+
+    def watch(self, rows: Rows, look: Callable[[int, Floats], Result]) -> list[Result]:
+        """Run one batch, and ``look`` at a layer's number and input each time that one is used.
+
+        That input can be reshaped to (any, sources, places).
+        """
+        raise NotImplementedError
+
+    def in_batches(
+        self, function: Callable[[Rows], Result], rows: Rows, label: str
+    ) -> Iterator[Result]:
+        """``function`` of each batch of ``rows``, so that memory does not grow with them."""
+        raise NotImplementedError
+
+    @property
+    def weights(self) -> tuple[Floats, ...]:
+        return tuple(layer.weights for layer in self.layers)
+
+    @property
+    def convolves(self) -> bool:
+        return any(layer.weights.ndim > 2 for layer in self.layers)
+
+    @property
+    def output_count(self) -> int:
+        return math.prod(self.output_shape)
+
+    @property
+    def class_count(self) -> int:
+        """A lone output decides between two."""
+        return max(self.output_shape[-1], 2)
+
+    def numbered(self) -> Self:
+        """With the classes 0, 1, 2, ...."""
+        return replace(self, classes=np.arange(self.class_count))  # type: ignore[type-var]
+
+    def settle(self) -> None:
+        """Calibration is over: whatever layers the model has shown by now are all that it has."""
+
+    def batches(self, X: Any) -> Iterator[Rows]:
+        """A user's inputs as they come: an array at once, a ``DataLoader`` batch by batch."""
+        if is_stream(X):
+            return (self.batch(batch, labelled=True) for batch in X)
+        return iter([self.batch(X)])
+
+    def rows(self, X: Any) -> Rows:
+        """All of a user's inputs."""
+        if not (batches := list(self.batches(X))):
+            raise ValueError("X has no batches: an iterator can be read only once")
+        return batches[0] if len(batches) == 1 else np.concatenate(batches)
+
+    def class_numbers(self, y: Any, rows: int) -> Ints:
+        """The place in ``classes`` of a user's label for each decision on so many rows."""
+        if self.classes is None:
+            raise ValueError(
+                "y holds labels, and this model does not decide on one class per input"
+            )
+        labels = np.asarray(y.cpu() if hasattr(y, "detach") else y)
+        if labels.shape[:1] != (rows,) or labels.ndim != len(self.output_shape):
+            each = " with a label at each position" * (len(self.output_shape) > 1)
+            raise ValueError(f"y has shape {labels.shape}, but X has {rows} rows{each}")
+        numbers = {label: number for number, label in enumerate(self.classes.tolist())}
+        if unknown := set(given := labels.ravel().tolist()) - set(numbers):
+            known = self.classes.tolist()
+            raise ValueError(
+                f"y has the label {min(unknown, key=str)!r}, but the model's classes are "
+                + (f"{known}" if len(known) <= 100 else f"{known[0]!r} to {known[-1]!r}")
+            )
+        return np.array([numbers[label] for label in given], np.int64).reshape(labels.shape)
+
+    def outputs(self, rows: Rows) -> Floats:
+        return join_outputs(list(self.in_batches(self.run, rows, "forward pass")))
+
+    def decisions(self, rows: Rows) -> Ints:
+        """The number of each row's class."""
+        return decide(self.outputs(rows))
+
+    def predict(self, rows: Rows) -> NDArray[Any]:
+        """The label of each row's class."""
+        return np.asarray(self.classes)[self.decisions(rows)]
+
+
+def is_stream(X: Any) -> bool:
+    """Whether ``X`` gives batches: a ``DataLoader``, an iterator, or a list of dicts."""
+    listed = isinstance(X, list) and bool(X) and isinstance(X[0], Mapping)
+    return listed or isinstance(X, Iterator) or hasattr(X, "batch_sampler")
+
+
+def join_outputs(batches: Sequence[Floats]) -> Floats:
+    check_alike(*(batch.shape[1:] for batch in batches))
+    return np.concatenate(batches, dtype=np.float64)
+
+
+def check_alike(*shapes: Shape) -> None:
+    """Outputs of rows must fit in one array."""
+    if len(set(shapes)) > 1:
+        raise ValueError(
+            f"the model's output has shape {min(shapes)} on some rows of X and {max(shapes)} on "
+            "others: pad all rows to one length, or let select= pick a part of fixed size"
+        )
+
+
+def decide(outputs: Floats) -> Ints:
+    """The class of each row: the largest output, or whether a lone output is positive."""
+    if outputs.shape[-1] == 1:
+        return (outputs[..., 0] > 0).astype(np.int64)
+    return np.asarray(outputs.argmax(axis=-1), dtype=np.int64)

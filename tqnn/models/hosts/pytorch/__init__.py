@@ -1,0 +1,6 @@
+"""Hosting a torch module. Importing this imports torch."""
+
+from tqnn.models.hosts.pytorch._copying import eager
+from tqnn.models.hosts.pytorch._ledger import Ledger, constants_of, function_name, tensors_in
+from tqnn.models.hosts.pytorch._maps import MAPS
+from tqnn.models.hosts.pytorch._torch_host import TorchHost
