@@ -215,52 +215,59 @@ def after(function):
     return nn.Sequential(nn.Linear(4, 4), part, nn.Linear(4, 2))
 
 
-@pytest.mark.parametrize(
-    ("part", "message"),
-    [
-        (nn.LayerNorm(4), "LayerNorm at position '1'.*calls layer_norm"),
-        (nn.Sequential(nn.ReLU(), nn.ELU()), r"ELU at position '1.1' \(operation 2"),
-        (nn.ReLU6(), "ReLU6 at position '1'"),
-        (nn.GRUCell(4, 4), "GRUCell at position '1'"),
-        (nn.Softmax(1), "Softmax at position '1'.*not the last step"),
-        (nn.BatchNorm1d(4, track_running_stats=False), "BatchNorm1d at .*by the batch"),
-        (torch.sin, "sin in Custom at position '1'"),
-        (lambda x: x * x, "mul in Custom .*neither linear"),
-        (lambda x: x * torch.sigmoid(1.702 * x), "mul in Custom .*neither linear"),
-        (F.dropout, "dropout in Custom .*training=self.training"),
-        (lambda x: x - x.mean(0), "mean in Custom .*mixes the rows"),
-        (lambda x: x if x.sum() > 0 else -x, "sum in Custom"),
-        (lambda x: x[:, [1, 0, 3, 2]], "getitem in Custom .*indexes"),
-        (lambda x: torch.tensor(x.numpy()), "numpy in Custom"),
-        (lambda x: x.long().float(), "long in Custom"),
-        (lambda x: x / 0, "divides by zero"),
-    ],
-)
-def test_an_unsupported_layer_is_refused_by_name_and_position(part, message):
-    with pytest.raises(ValueError, match=f"unsupported layer .*{message}"):
-        tqnn.quantize(after(part), np.random.default_rng(0).normal(size=(9, 4)))
-
-
 def behind_our_back(x):
     x.view(len(x), 4).relu_()
     return x
 
 
 @pytest.mark.parametrize(
+    "part",
+    [
+        nn.LayerNorm(4),
+        nn.Sequential(nn.ReLU(), nn.ELU()),
+        nn.ReLU6(),
+        nn.GRUCell(4, 4),
+        nn.Softmax(1),
+        torch.sin,
+        lambda x: x * x,
+        lambda x: x * torch.sigmoid(1.702 * x),
+        lambda x: x[:, [1, 0, 3, 2]],
+        lambda x: torch.tensor(x.numpy()),
+        lambda x: (4 * x).long().float(),
+        behind_our_back,
+        nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Linear(2, 2), nn.Flatten()),
+        nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Conv1d(2, 2, 1), nn.Flatten()),
+    ],
+)
+def test_a_module_with_another_step_is_hosted(part):
+    torch.manual_seed(0)
+    model, X = after(part), np.random.default_rng(0).normal(size=(9, 4))
+    q, expected = tqnn.quantize(model, X, HUGE), outputs(model, X)
+    assert type(limit := q.classical_limit()) is nn.Sequential
+    np.testing.assert_allclose(outputs(limit, X), expected, atol=1e-5)
+    np.testing.assert_allclose(q.sample(X, 1)[0], expected, atol=1e-3)
+
+
+UNSTEADY = "fails the check of its forward pass.*random, keep a state, or mix the rows"
+
+
+@pytest.mark.parametrize(
     ("model", "message"),
     [
-        (after(behind_our_back), "Linear at position '2'.*changed in place"),
-        (after(lambda x: x * len(x)), "fails the check of its forward pass"),
-        (after(lambda x: x + torch.rand(4)), "fails the check of its forward pass"),
-        (Custom(lambda self, x: (self.fc(x), x), fc=nn.Linear(4, 2)), "one tensor.*tuple"),
+        (after(nn.BatchNorm1d(4, track_running_stats=False)), UNSTEADY),
+        (after(F.dropout), UNSTEADY),
+        (after(lambda x: x - x.mean(0)), UNSTEADY),
+        (after(lambda x: x * len(x)), UNSTEADY),
+        (after(lambda x: x + torch.rand(4)), UNSTEADY),
+        (after(lambda x: x / 0), "overflow"),
+        (Custom(lambda self, x: (self.fc(x), x), fc=nn.Linear(4, 2)), "one tensor.*tuple.*select"),
         (nn.ReLU(), "no dense or convolutional layer"),
         (nn.Linear(5, 2), r"fails on rows of shape \(4,\)"),
-        (nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Linear(2, 2)), "Linear at .*flatten them"),
-        (nn.Sequential(nn.Unflatten(1, (2, 2)), nn.Conv1d(2, 2, 1)), "Conv1d at position '1'"),
         (nn.Linear(4, 2).state_dict(), "state_dict has no layers"),
     ],
 )
 def test_what_cannot_be_followed_is_refused(model, message):
+    torch.manual_seed(0)
     with pytest.raises((ValueError, TypeError), match=message):
         tqnn.quantize(model, np.random.default_rng(0).normal(size=(9, 4)))
 

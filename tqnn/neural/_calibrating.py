@@ -46,12 +46,12 @@ def _observe(model: Model, batches: Iterable[Rows], *, quantiles: bool) -> list[
     options = {"by_place": isinstance(model, ClassicalModel), "quantiles": quantiles}
 
     @np.errstate(over="ignore", invalid="ignore")  # An overflow is reported later, by name.
-    def measure(rows: Rows) -> dict[int, Seen]:
+    def measure(rows: Rows) -> tuple[int, dict[int, Seen]]:
         found: dict[int, Seen] = {}
         model.watch(
             rows, lambda i, x: add(found, i, Seen.of(x, model.layers[i].sources, **options))
         )
-        return found
+        return len(rows), found
 
     def add(table: dict[int, Seen], index: int, seen: Seen) -> None:
         if table.setdefault(index, seen) is not seen:
@@ -59,8 +59,8 @@ def _observe(model: Model, batches: Iterable[Rows], *, quantiles: bool) -> list[
 
     whole: dict[int, Seen] = {}
     with progress("calibrating rows", None) as advance:
-        for batch in batches:
-            for count, found in model.in_batches(lambda x: (len(x), measure(x)), batch, ""):
+        for rows in batches:
+            for count, found in model.in_batches(measure, rows, "calibrating"):
                 for index, seen in found.items():
                     add(whole, index, seen)
                 advance(count)
