@@ -1,5 +1,7 @@
 """Saved models. The files of format version 1 are never written again."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,7 @@ from torch.nn import functional as F
 
 import tqnn
 from tests.models.modules import MODELS, Custom, make, outputs
-from tests.storage.samples import FORMAT1, edited
+from tests.storage.samples import FORMAT1, described, edited, members
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 IMAGES = np.sin(np.arange(7 * 40)).reshape(7, 4, 5, 2)
@@ -101,3 +103,32 @@ def test_a_far_column_keeps_the_numbers_of_its_kind_of_file():
     for kind, centre in (("pivoted_model", 606), ("quantized_far_column", 0)):
         exact = tqnn.load(FORMAT1 / f"{kind}.tqnn").distribution([0, 2020])
         np.testing.assert_allclose(exact.values, [centre - 1, centre + 1])
+
+
+def two_layers():
+    """The model of multispin_model.tqnn and its rows. Its second hidden unit is dead."""
+    model = nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(2, 1)).double()
+    values = [[2, -1], [1, 1]], [1, -9], [[3, 1]], [0]
+    for parameter, value in zip(model.parameters(), values, strict=True):
+        parameter.data = torch.tensor(value).double()
+    return model, [[0, 0], [1, 1]]
+
+
+def test_a_spin_for_each_layer_the_dead_units_and_the_coverage_are_kept(tmp_path):
+    tqnn.save(q := tqnn.quantize(*two_layers(), [1, 8]), tmp_path / "q")
+    assert described(tqnn.load(tmp_path / "q").coverage) == described(q.coverage)
+    for loaded in map(tqnn.load, (tmp_path / "q", FORMAT1 / "multispin_model.tqnn")):
+        assert (loaded.spin, loaded.spins[0].tolist()) == ((1, 8), [[1, -0.5], [1, 1]])
+        assert [c.alive.tolist() for c in loaded._calibrations] == [[True, True], [True, False]]
+        assert (loaded.coverage.share, loaded.coverage.spins) == (6 / 9, ("0.weight", "2.weight"))
+    with pytest.raises(ValueError, match="spin has 3 numbers, but the model has 2 layers"):
+        tqnn.load(edited(tmp_path / "q", tmp_path / "bad", {"content/spin": [1, 2, 3]}))
+
+
+def test_a_model_with_one_spin_keeps_the_kind_that_earlier_releases_read(tmp_path):
+    tqnn.save(q := tqnn.quantize(*two_layers(), 8), tmp_path / "q")
+    assert json.loads(members(tmp_path / "q")["manifest.json"])["kind"] == "quantized_model"
+    loaded = tqnn.load(tmp_path / "q")
+    assert (loaded.coverage, loaded._calibrations[1].alive.tolist()) == (q.coverage, [True, False])
+    tqnn.save(tqnn.load(FORMAT1 / "quantized_pipeline.tqnn").at_spin([3]), tmp_path / "old")
+    assert tqnn.load(tmp_path / "old")._calibrations[0].alive is None

@@ -66,6 +66,14 @@ class Fields:
         items = self._items(name)
         return tuple(items.integer(place, least=least, most=most) for place in items._tree)
 
+    def numbers(self, name: str) -> tuple[float, ...]:
+        items = self._items(name)
+        return tuple(map(items.number, items._tree))
+
+    def texts(self, name: str) -> tuple[str, ...]:
+        items = self._items(name)
+        return tuple(map(items.text, items._tree))
+
     def literals(self, name: str) -> tuple[Any, ...]:
         """A list of what :func:`write_literal` wrote."""
         values = self._typed(name, "a list", list)

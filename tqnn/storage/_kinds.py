@@ -61,10 +61,10 @@ def kinds() -> Iterator[Kind]:
     from tqnn.neural import QuantizedModel
     from tqnn.storage import _saved_models as models
 
-    write, read = models.write_quantized, models.read_quantized
-    yield Kind("quantized_model", QuantizedModel, write, read, lambda q: not models.is_pivoted(q))
-    # Likewise: a reader that ignored the pivots would give other numbers.
-    yield Kind("pivoted_model", QuantizedModel, write, partial(read, pivoted=True))
+    # Likewise for pivots, and for a spin for each layer.
+    for name in ("quantized_model", "pivoted_model", "multispin_model"):
+        read, fits = partial(models.read_quantized, name), partial(models.is_of_kind, name)
+        yield Kind(name, QuantizedModel, models.write_quantized, read, fits)
     yield Kind("feed_forward", FeedForward, models.write_graph_model, models.read_feed_forward)
     yield Kind("graph_model", GraphModel, models.write_graph_model, models.read_graph_model)
 

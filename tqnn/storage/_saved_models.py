@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, get_type_hints
+from typing import Any, cast, get_type_hints
 
 import numpy as np
 
 from tqnn.models import (
     STEPS,
     ClassicalModel,
+    Coverage,
     FeedForward,
     GraphModel,
     Node,
@@ -21,7 +22,8 @@ from tqnn.models import (
     model_of,
     simplest,
 )
-from tqnn.neural import Calibration, QuantizedModel, check_spin, unwrap
+from tqnn.models.hosts import HostedModel
+from tqnn.neural import Calibration, QuantizedModel, check_spins, unwrap
 from tqnn.runtime import Floats
 from tqnn.storage._fields import Fields, Tree, write_labels
 
@@ -85,36 +87,78 @@ def read_feed_forward(fields: Fields) -> FeedForward | GraphModel:
     return simplest(model)
 
 
-def is_pivoted(q: QuantizedModel) -> bool:
-    return any(layer.pivot.any() for layer in unwrap(q).calibrations)
+def is_of_kind(kind: str, q: QuantizedModel) -> bool:
+    """An imported model has the oldest kind whose readers would give its numbers."""
+    if not isinstance(unwrap(q).model, ClassicalModel):
+        return False
+    if isinstance(q.spin, tuple):
+        return kind == "multispin_model"
+    pivoted = any(layer.pivot.any() for layer in unwrap(q).calibrations)
+    return kind == ("pivoted_model" if pivoted else "quantized_model")
 
 
 def write_quantized(q: QuantizedModel) -> Tree:
+    model = cast(ClassicalModel, unwrap(q).model)
+    content = write_calibrated(q, pivoted=not is_of_kind("quantized_model", q))
+    census = model.census and write_coverage(model.census)
+    return content | {"model": _write_steps(model), "coverage": census}
+
+
+def read_quantized(kind: str, fields: Fields) -> QuantizedModel:
+    model = _read_model(fields.group("model"))
+    # The first files of the two older kinds lack this field.
+    recent = kind == "multispin_model" or "coverage" in fields
+    if recent and fields.has("coverage"):
+        model = replace(model, census=read_coverage(fields.group("coverage")))
+    if fields.has("feature_names"):
+        model = model.named(fields.labels("feature_names", model.features))
+    return read_calibrated(fields, model, pivoted=kind != "quantized_model", recent=recent)
+
+
+def write_calibrated(q: QuantizedModel, *, pivoted: bool = True) -> Tree:
+    """What every quantized model has, whoever runs it."""
     model, layers = unwrap(q).model, unwrap(q).calibrations
-    names = "low", "half_range", "scale", *["pivot"] * is_pivoted(q)
+    names = "low", "half_range", "scale", *["pivot"] * pivoted, "alive"
     return {
         "spin": q.spin,
         "classes": None if model.classes is None else write_labels(np.asarray(model.classes)),
         "feature_names": None if model.columns is None else write_labels(model.columns),
-        "model": _write_steps(model),
         "calibration": [{name: getattr(layer, name) for name in names} for layer in layers],
     }
 
 
-def read_quantized(fields: Fields, *, pivoted: bool = False) -> QuantizedModel:
-    model, entries = _read_model(fields.group("model")), fields.groups("calibration")
+def read_calibrated(
+    fields: Fields,
+    model: ClassicalModel | HostedModel,
+    *,
+    pivoted: bool = True,
+    recent: bool = True,
+) -> QuantizedModel:
+    """Only a ``recent`` file says which sources are alive."""
+    entries, calibrations = fields.groups("calibration"), []
     fields.require(len(entries) == len(model.layers), "calibration", "have an entry for each layer")
-    calibrations = []
     for layer, entry in zip(model.layers, entries, strict=True):
         sources = (layer.sources,)
         low = entry.array("low", np.float64, sources)
         half_range = entry.array("half_range", np.float64, sources, least=_TINY)
         scale = entry.array("scale", np.float64, layer.biases.shape, least=_TINY)
         pivot = entry.array("pivot", np.float64, sources) if pivoted else np.zeros(sources)
-        calibrations.append(Calibration(layer, low, half_range, scale, pivot))
+        alive = entry.array("alive", np.bool_, sources) if recent and entry.has("alive") else None
+        calibrations.append(Calibration(layer, low, half_range, scale, pivot, alive))
         with np.errstate(over="ignore"):
-            entry.require(np.abs(calibrations[-1].ratios).max() < 2, "scale", "bound the weights")
-    counts = {"classes": model.class_count, "feature_names": model.features}
-    classes, columns = (fields.labels(k, n) if fields.has(k) else None for k, n in counts.items())
-    model = replace(model, classes=classes).named(columns)
-    return QuantizedModel(model, tuple(calibrations), check_spin(fields.number("spin")))
+            ratios = calibrations[-1].ratios
+        entry.require(-2 < ratios.min() <= ratios.max() < 2, "scale", "bound the weights")
+    if fields.has("classes"):
+        model = replace(model, classes=fields.labels("classes", model.class_count))
+    spin = fields.numbers("spin") if type(fields.raw("spin")) is list else fields.number("spin")
+    return QuantizedModel(model, tuple(calibrations), check_spins(spin, len(entries)))
+
+
+def write_coverage(coverage: Coverage) -> Tree:
+    reasons = [{"name": name, "reason": reason} for name, reason in coverage.classical.items()]
+    return {"share": coverage.share, "spins": coverage.spins, "classical": reasons}
+
+
+def read_coverage(fields: Fields) -> Coverage:
+    reasons = {entry.text("name"): entry.text("reason") for entry in fields.groups("classical")}
+    return Coverage(fields.number("share", least=0, most=1), fields.texts("spins"), reasons)

@@ -32,6 +32,8 @@ class HostedModel(Model):
     """Whether a last softmax or sigmoid is left out."""
     others: tuple[HostedLayer, ...] | None = None
     """Layers in place of the host's own."""
+    findings: tuple[Coverage, list[Ints]] | None = None
+    """The coverage and the owners, from a file. Its host has no example to find them on."""
 
     @property
     def layers(self) -> tuple[HostedLayer, ...]:
@@ -52,10 +54,10 @@ class HostedModel(Model):
 
     @property
     def coverage(self) -> Coverage:
-        return self.host.coverage()
+        return self.findings[0] if self.findings else self.host.coverage()
 
     def owners(self) -> list[Ints]:
-        return self.host.owners()
+        return self.findings[1] if self.findings else self.host.owners()
 
     def settle(self) -> None:
         self.host.learning = False
