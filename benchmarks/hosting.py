@@ -45,10 +45,9 @@ _VERDICTS = (
 
 
 def sentences(name: str) -> dict[str, Any]:
-    """Cut to one length, so that no row has padding."""
     texts = [" ".join(parts) for parts in itertools.product(_SUBJECTS, _VERDICTS)]
     tokenizer = hf.AutoTokenizer.from_pretrained(name)
-    return dict(tokenizer(texts, truncation=True, max_length=14, return_tensors="np"))
+    return dict(tokenizer(texts, padding=True, return_tensors="np"))
 
 
 def crops(name: str) -> dict[str, Any]:

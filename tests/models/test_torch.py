@@ -243,7 +243,8 @@ def test_a_module_with_another_step_is_hosted(part):
     torch.manual_seed(0)
     model, X = after(part), np.random.default_rng(0).normal(size=(9, 4))
     q, expected = tqnn.quantize(model, X, HUGE), outputs(model, X)
-    assert type(limit := q.classical_limit()) is nn.Sequential
+    limit = q.classical_limit()
+    assert type(limit) is nn.Sequential
     np.testing.assert_allclose(outputs(limit, X), expected, atol=1e-5)
     np.testing.assert_allclose(q.sample(X, 1)[0], expected, atol=1e-3)
 

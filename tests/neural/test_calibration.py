@@ -115,6 +115,7 @@ def test_each_layer_may_have_its_own_spin(mlp, select):
         ({"X": iter([])}, "X is empty"),
         ({"X": ["a film", "a book"]}, "tokenizer"),
         ({"X": [[1, 2, 3], [1, 2]]}, "different lengths"),
+        ({"X": {"input": np.array([[1, 2, 3], [1, 2]], object)}}, "different lengths"),
         ({"X": {"input_ids": np.eye(3)}}, "fails on rows of shape .* as 'input_ids'"),
         ({"X": np.full((2, 3), np.nan)}, "NaN"),
     ],

@@ -56,6 +56,7 @@ def _array(value: Any, name: str) -> NDArray[Any]:
         value = (value.float() if half else value).detach().cpu().numpy()
     try:
         array = np.asarray(value.toarray() if hasattr(value, "toarray") else value)
+        array = np.array(array.tolist()) if array.dtype == object else array
     except ValueError:
         raise ValueError(
             f"{name} has rows of different lengths: pad them, as a tokenizer does with padding=True"
