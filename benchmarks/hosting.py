@@ -47,6 +47,7 @@ _VERDICTS = (
 def sentences(name: str) -> dict[str, Any]:
     texts = [" ".join(parts) for parts in itertools.product(_SUBJECTS, _VERDICTS)]
     tokenizer = hf.AutoTokenizer.from_pretrained(name)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return dict(tokenizer(texts, padding=True, return_tensors="np"))
 
 

@@ -1,5 +1,7 @@
 """Small random models of the kinds that people use, each with inputs and the part to measure."""
 
+import warnings
+
 import torch
 import transformers as hf
 from torch import nn
@@ -52,7 +54,9 @@ def encoder():
     layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
     padding = torch.arange(6) >= torch.randint(3, 7, (8, 1))
     inputs = {"src": torch.randn(8, 6, 8), "src_key_padding_mask": padding}
-    return nn.TransformerEncoder(layer, 2, enable_nested_tensor=False), inputs
+    model = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
+    model.layers[1] = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)  # It was a copy.
+    return model, inputs
 
 
 def efficientnet():
@@ -111,3 +115,19 @@ def run(model, X, select=lambda outputs: getattr(outputs, "logits", outputs)):
     with torch.no_grad():
         given = X if isinstance(X, tuple) else (X,)
         return select(model(**X) if isinstance(X, dict) else model(*given)).numpy()
+
+
+def exported(model, X, path, **options):
+    """The ONNX file of what ``run`` gives, and ``X`` as its inputs."""
+    inputs = X if isinstance(X, dict) else {"x": X}
+
+    def forward(m, *arrays):
+        named = dict(zip(inputs, arrays, strict=True))
+        outputs = m.inner(**named) if isinstance(X, dict) else m.inner(*arrays)
+        return getattr(outputs, "logits", outputs)
+
+    whole, arrays = Custom(forward, inner=model).eval(), tuple(inputs.values())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(whole, arrays, path, input_names=list(inputs), verbose=False, **options)
+    return path, {name: array.numpy() for name, array in inputs.items()}

@@ -20,8 +20,8 @@ class Custom(nn.Module):
         for name, part in parts.items():
             self.add_module(name, part)
 
-    def forward(self, x):
-        return self.function(self, x)
+    def forward(self, x, *others):
+        return self.function(self, x, *others)
 
 
 def _block(self, x):

@@ -12,6 +12,7 @@ from onnxruntime import InferenceSession
 
 import tqnn
 from tests.models.modules import MODELS, export, make, outputs
+from tqnn.models.importers import import_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 X, W = np.split(np.random.default_rng(0).normal(size=(23, 3)), [20])
@@ -123,10 +124,18 @@ def test_random_windows_are_onnxruntimes(kind):
         (node("Relu", ["nothing"], ["h"]), "Relu at node 1.*reads 'nothing'"),
     ],
 )
-def test_an_unsupported_node_is_refused_by_name_and_position(middle, message):
+def test_a_node_that_tqnn_cannot_run_is_left_to_onnxruntime(middle, message):
     nodes = [node("MatMul", ["x", "W"], ["z"]), middle, node("MatMul", ["h", "W"], ["y"])]
+    model = graph(nodes, element=onnx.TensorProto.FLOAT, W=W.astype("f4"), yes=True)
     with pytest.raises(ValueError, match=f"unsupported layer {message}"):
-        limit(graph(nodes, W=W, yes=True))
+        import_model(model, X)
+    if middle.op_type in ("Elu", "Softmax", "Erf"):
+        sessions = (InferenceSession(m.SerializeToString()) for m in (limit(model), model))
+        found, expected = (session.run(None, {"x": X.astype("f4")}) for session in sessions)
+        np.testing.assert_allclose(found, expected, atol=1e-5)
+    else:
+        with pytest.raises(ValueError, match="this ONNX model"):
+            limit(model)
 
 
 def test_a_loss_of_precision_fails_the_check():
@@ -135,7 +144,7 @@ def test_a_loss_of_precision_fails_the_check():
         node("Cast", ["z"], ["y"], to=onnx.TensorProto.FLOAT16),
     ]
     with pytest.raises(ValueError, match="fails the check of its forward pass"):
-        limit(graph(nodes, W=W))
+        import_model(graph(nodes, W=W), X)
 
 
 def test_a_squeeze_may_take_the_axis_of_a_batch_of_one():
@@ -153,7 +162,7 @@ def test_a_flipped_bit_gives_a_model_or_a_value_error(tmp_path):
         flipped[place] ^= 1 << random.integers(8)
         path.write_bytes(flipped)
         try:
-            assert limit(path, rows)(rows).shape == (4, 3)
+            assert tqnn.quantize(path, rows).sample(rows, 1).shape[:2] == (1, 4)
         except ValueError:
             refused += 1
     assert 50 < refused < 200

@@ -10,6 +10,7 @@ from scipy.special import log_softmax, softmax
 
 from tests.models.modules import outputs
 from tests.models.test_onnx import graph, limit
+from tqnn.models.importers import import_model
 
 IMAGES, SHAPE = np.random.default_rng(0).normal(size=(6, 3, 3, 3)), ("n", 3, 3, 3)
 SAME = np.eye(3).reshape(3, 3, 1, 1)
@@ -105,8 +106,9 @@ def test_a_reduction_may_have_no_axes():
     ],
 )
 def test_no_attribute_is_ignored(step, opset, message):
+    model = graph([node("Conv", ["x", "K"], ["z"]), step], SHAPE, opset, K=SAME, c=[1.0, 2, 3])
     with pytest.raises(ValueError, match=f"unsupported layer {step.op_type} at node 1.*{message}"):
-        after_a_layer(step, opset=opset, c=np.array([1.0, 2, 3]))
+        import_model(model, IMAGES)
 
 
 def random_pooling(random, kind, opset):
@@ -137,7 +139,7 @@ def test_pooling_is_onnxruntimes_wherever_that_runs(kind, opset):
             continue
         if not expected.size or expected.min() < -1e30:  # No window, or one that meets nothing.
             with pytest.raises(ValueError, match=f"unsupported layer {kind}"):
-                limit(model, images)
+                import_model(model, images)
             continue
         found, compared = limit(model, images), compared + 1
         np.testing.assert_allclose(found(images), expected, atol=1e-5)

@@ -97,18 +97,26 @@ def test_raw_scores_and_a_list_of_classes_change_nothing():
         (SVC(), "SVMClassifier"),
         (GaussianNB(), ""),
         (LinearRegression(), "LinearRegressor"),
-        (make_pipeline(Normalizer(), Perceptron()), "Normalizer"),
-        (make_pipeline(MinMaxScaler(clip=True), Perceptron()), "Clip"),
     ],
 )
 def test_other_estimators_are_refused_by_name(model, name):
-    with pytest.raises(ValueError, match=rf"unsupported layer \S*{name} at node \d"):
+    with pytest.raises(ValueError, match=f"no dense or convolutional layer.*{name}"):
         tqnn.quantize(to_onnx(model.fit(X, y), X[:1].astype("f4")), X)
+
+
+@pytest.mark.parametrize("scaler", [Normalizer(), MinMaxScaler(clip=True)])
+def test_a_pipeline_that_is_not_linear_is_hosted(scaler):
+    model = make_pipeline(scaler, Perceptron()).fit(X, y)
+    export = to_onnx(model, X[:1].astype("f4"))
+    with pytest.raises(ValueError, match="select='output_probability'"):
+        tqnn.quantize(export, X)
+    shot = tqnn.quantize(export, X, 1e12, select="output_probability").sample(X, 1)[0]
+    np.testing.assert_allclose(shot, model.decision_function(X), atol=1e-3)
 
 
 def test_an_output_that_is_not_made_from_the_scores_is_not_dropped():
     export = to_onnx(Perceptron().fit(X, y), X[:1])
     export.graph.node.append(helper.make_node("Relu", ["X"], ["other"]))
     export.graph.output.append(helper.make_empty_tensor_value_info("other"))
-    with pytest.raises(ValueError, match="must have one output"):
+    with pytest.raises(ValueError, match="no one tensor.*other"):
         tqnn.quantize(export, X)

@@ -54,9 +54,11 @@ class Census:
             first = self._ties.get(name, name)
             spins[first] = min(spins[first] + count, self.sizes[name])
         total = sum(size for name, size in self.sizes.items() if name not in self._ties)
-        reasons = {name: reason for name in self.sizes if (reason := self._reason(name))}
         mapped = tuple(name for name in self.sizes if name in self._spins)
-        return Coverage(sum(spins.values()) / total, mapped, reasons)
+        return Coverage(sum(spins.values()) / total, mapped, self.reasons())
+
+    def reasons(self) -> dict[str, str]:
+        return {name: reason for name in self.sizes if (reason := self._reason(name))}
 
     def _reason(self, name: str) -> str:
         uses = "; ".join(dict.fromkeys(map(_in_words, sorted(self.uses.get(name, ())))))
@@ -68,6 +70,9 @@ class Census:
 
 
 def _in_words(operation: str) -> str:
+    """``operation`` is a name, or else a reason already."""
+    if " " in operation:
+        return operation
     if operation == BIAS:
         return "a bias, which is added to what a neuron reads"
     if operation.lower() in _LOOKUPS:

@@ -14,7 +14,8 @@ def selected(outputs: Any, select: Select, is_array: Callable[[Any], bool]) -> A
         lone = arrays[0] if len(arrays) == len(parts) == 1 else None
         found = outputs if is_array(outputs) else parts.get("logits", lone)
         if not is_array(found):
-            example = next(iter(parts), 0)
+            real = (k for k, part in parts.items() if "float" in str(getattr(part, "dtype", "")))
+            example = next(real, 0)
             raise ValueError(
                 f"the model returns no one tensor, but a {type(outputs).__name__} of "
                 f"{list(parts)}: say which to measure, as in select={example!r} or a function"

@@ -26,15 +26,10 @@ from tqnn.runtime import Floats
 
 _PROBE = np.concatenate([np.linspace(-8, 8, 130), [-1e3, -30, 30, 1e3]])
 _COMPOSITES = {name: activate(name, _PROBE) for name in ("gelu", "gelu_tanh", "silu")}
-_SUPPORTED = (
-    "tqnn takes dense and 2-D convolutional layers, batch norm, average and max pooling, padding, "
-    "reshaping, dropout, residual additions, scaling by constants, ReLU, leaky ReLU, GELU, SiLU, "
-    "tanh, sigmoid, and a softmax at the end"
-)
 
 
 class UnsupportedLayerError(ValueError):
-    """A layer is refused. The message has its name and position."""
+    """tqnn cannot run a layer itself, so the model has to be hosted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +63,7 @@ class Builder:
             raise UnsupportedLayerError(f"unsupported layer {place}: {error}") from None
 
     def unknown(self, reason: str) -> UnsupportedLayerError:
-        return UnsupportedLayerError(f"unsupported layer {self._place}: {reason}. {_SUPPORTED}")
+        return UnsupportedLayerError(f"unsupported layer {self._place}: {reason}")
 
     def finish(self, output: Value) -> ClassicalModel:
         if output.number is None:

@@ -5,6 +5,7 @@ a batch of one fixed size.
 """
 
 import math
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,10 @@ from onnx.inliner import inline_local_functions
 from tqnn.models._classical import ClassicalModel
 from tqnn.models._source import check_outputs, spread_rows
 from tqnn.models._stencil import Shape
-from tqnn.models.importers._builder import Builder, UnsupportedLayerError
+from tqnn.models.hosts.ort import attributes, coverage_of, kind_of
+from tqnn.models.importers._builder import Builder
 from tqnn.models.importers._onnx_nodes import NODES, RESHAPES, Call, Live
-from tqnn.models.importers._onnx_reference import attributes, evaluate, evaluate_node, opset
+from tqnn.models.importers._onnx_reference import evaluate, evaluate_node, opset
 from tqnn.models.importers._onnx_sklearn import find_estimator
 from tqnn.runtime import Floats, feature_array
 
@@ -31,20 +33,28 @@ _ON_CONSTANTS = {
 }
 
 
-class OnnxModel:
-    """A graph with one input, one output and no functions. Of skl2onnx's, the part up to scores."""
+def load_onnx(source: Any) -> tuple[Any, str]:
+    """From a path or a ``ModelProto``: one without functions, and its name in messages."""
+    name = str(source) if isinstance(source, Path) else "this ONNX model"
+    damaged = f"{name} is truncated, damaged or not an ONNX file"
+    try:
+        proto = onnx.load(source, format="protobuf") if isinstance(source, Path) else source
+        proto = inline_local_functions(proto) if proto.functions else proto
+    except Exception as error:  # Protobuf's errors and ONNX's share no other base.
+        raise ValueError(f"{damaged}: {error}") from None
+    if not (proto.graph.node and proto.opset_import):
+        raise ValueError(f"{damaged}: it has no whole graph")
+    return proto, name
 
-    def __init__(self, source: Any) -> None:
-        self._name = name = str(source) if isinstance(source, Path) else "this ONNX model"
-        damaged = f"{name} is truncated, damaged or not an ONNX file"
+
+class OnnxModel:
+    """A graph with one input and one output. Of skl2onnx's, the part up to the scores."""
+
+    def __init__(self, proto: Any, name: str) -> None:
         try:
-            proto = onnx.load(source, format="protobuf") if isinstance(source, Path) else source
-            proto = inline_local_functions(proto) if proto.functions else proto
-            self._estimator = find_estimator(proto)
-        except Exception as error:  # Protobuf's errors and ONNX's share no other base.
-            raise ValueError(f"{damaged}: {error}") from None
-        if not (proto.graph.node and proto.opset_import):
-            raise ValueError(f"{damaged}: it has no whole graph")
+            self._name, self._estimator = name, find_estimator(proto)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"{name} is damaged: {error}") from None
         self._proto = self._estimator.proto if self._estimator else proto
         self._entry, _ = self._only("input"), self._only("output")
 
@@ -66,29 +76,22 @@ class OnnxModel:
             ours = model.outputs(rows.astype(np.float64))
         epsilon = float(np.finfo(dtype if dtype.kind == "f" else np.float32).eps)
         check_outputs(ours, theirs, epsilon, name)
-        return self._estimator.imported(model) if self._estimator else model.numbered()
+        if self._estimator:
+            return self._estimator.imported(model)
+        return replace(model, census=coverage_of(self._proto.graph)).numbered()
 
     def _only(self, kind: str) -> Any:
-        """The graph's one input or output. If it has more, an unsupported layer is better news."""
+        """The graph's one input or output."""
         graph = self._proto.graph
         weights = {tensor.name for tensor in graph.initializer}
-        if len(ends := [end for end in getattr(graph, kind) if end.name not in weights]) == 1:
-            return ends[0]
-        problem = f"must have one {kind}, and has {[end.name for end in ends]}"
-        for number, node in enumerate(graph.node):
-            if _kind(node) not in {*NODES, *_ON_CONSTANTS}:
-                place = f"unsupported layer {_place(number, node, self._name)}"
-                raise UnsupportedLayerError(f"{place}. The model also {problem}")
-        raise ValueError(f"{self._name} {problem}")
-
-
-def _kind(node: Any) -> str:
-    return str(node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}")
+        if len(ends := [end for end in getattr(graph, kind) if end.name not in weights]) != 1:
+            raise ValueError(f"{self._name} has the {kind}s {[end.name for end in ends]}")
+        return ends[0]
 
 
 def _place(number: int, node: Any, name: str) -> str:
     called = f" ({node.name!r})" if node.name else ""
-    return f"{_kind(node)} at node {number}{called} of {name}"
+    return f"{kind_of(node)} at node {number}{called} of {name}"
 
 
 @cache
@@ -137,7 +140,7 @@ def _walk(proto: Any, builder: Builder, known: dict[str, Any], dtype: Any, name:
     except (ValueError, TypeError, LookupError) as error:
         raise ValueError(f"{name} has damaged weights: {error}") from None
     for number, node in enumerate(proto.graph.node):
-        kind = _kind(node)
+        kind = kind_of(node)
         with builder.at(_place(number, node, name)):
             if missing := [key for key in node.input if key and key not in known]:
                 raise ValueError(f"it reads {missing[0]!r}, which no supported layer gives")

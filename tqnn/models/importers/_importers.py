@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 from tqnn.models._classical import ClassicalModel, lone_input
 from tqnn.models._columns import check_order, column_names
@@ -14,9 +14,6 @@ from tqnn.models._graph_model import PublicModel, model_of
 from tqnn.models._model import Model, Rows, is_stream
 from tqnn.models.hosts import Host, HostedModel, Select, open_hosted
 from tqnn.runtime import Floats, real_array, refuse_impostor, require
-
-if TYPE_CHECKING:
-    from tqnn.models.importers._from_onnx import OnnxModel
 
 
 def read_model(model: object, X: Any, select: Select = None) -> tuple[Model, Iterator[Rows]]:
@@ -52,7 +49,19 @@ def _host(model: object) -> Callable[[Any, Select], Host] | None:
         from tqnn.models.hosts.pytorch import TorchHost
 
         return TorchHost
-    return None
+    return _onnx_host if _is_onnx(model) else None
+
+
+def _is_onnx(model: object) -> bool:
+    onnx = sys.modules.get("onnx")
+    return isinstance(model, str | os.PathLike) or bool(onnx and isinstance(model, onnx.ModelProto))
+
+
+def _onnx_host(model: object, select: Select) -> Host:
+    graph = read_onnx(model)
+    from tqnn.models.hosts.ort import Graph, OrtHost
+
+    return OrtHost(Graph.of(*graph), select)
 
 
 def import_model(model: object, rows: Floats) -> ClassicalModel:
@@ -63,11 +72,12 @@ def import_model(model: object, rows: Floats) -> ClassicalModel:
         return model
     if isinstance(model, PublicModel):
         return model_of(model).numbered()
-    loaded = {name: sys.modules.get(name) for name in ("onnx", "sklearn", "torch")}
-    if isinstance(model, str | os.PathLike) or (
-        loaded["onnx"] and isinstance(model, loaded["onnx"].ModelProto)
-    ):
-        return read_onnx(model).imported(rows)
+    if _is_onnx(model):
+        graph = read_onnx(model)
+        from tqnn.models.importers._from_onnx import OnnxModel
+
+        return OnnxModel(*graph).imported(rows)
+    loaded = {name: sys.modules.get(name) for name in ("sklearn", "torch")}
     if loaded["torch"] and isinstance(model, loaded["torch"].nn.Module):
         from tqnn.models.importers._from_torch import from_torch
 
@@ -86,8 +96,8 @@ def import_model(model: object, rows: Floats) -> ClassicalModel:
     )
 
 
-def read_onnx(source: Any) -> "OnnxModel":
-    """From a path or a ``ModelProto``. Another kind of file is named as such, even without onnx."""
+def read_onnx(source: Any) -> tuple[Any, str]:
+    """A ``ModelProto`` and its name. Another kind of file is named as such, even without onnx."""
     if isinstance(source, str | os.PathLike):
         refuse_impostor(source := Path(source))
         with source.open("rb") as file:
@@ -96,6 +106,6 @@ def read_onnx(source: Any) -> "OnnxModel":
                     f"{source} is a zip archive, not ONNX: open tqnn's own with tqnn.load"
                 )
     require("onnx", "reading ONNX")
-    from tqnn.models.importers._from_onnx import OnnxModel
+    from tqnn.models.importers._from_onnx import load_onnx
 
-    return OnnxModel(source)
+    return load_onnx(source)

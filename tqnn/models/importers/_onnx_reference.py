@@ -20,11 +20,8 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from scipy.special import log_softmax, softmax
 
+from tqnn.models.hosts.ort import attributes
 from tqnn.models.importers._onnx_windows import window_ends
-
-
-def attributes(node: Any) -> dict[str, Any]:
-    return {entry.name: helper.get_attribute_value(entry) for entry in node.attribute}
 
 
 def opset(proto: Any) -> int:

@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tqnn.models._classical import ClassicalModel
 from tqnn.models._weighted import Dense
-from tqnn.models.importers._onnx_reference import attributes
+from tqnn.models.hosts.ort import attributes
 
 
 @dataclass(frozen=True, eq=False)
