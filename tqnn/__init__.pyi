@@ -45,6 +45,7 @@ from .recoupling import wigner_9j as wigner_9j
 from .recoupling import wigner_d as wigner_d
 from .runtime import TooExpensiveError as TooExpensiveError
 from .semiclassical import critical_spin as critical_spin
+from .semiclassical import layer_critical_spins as layer_critical_spins
 from .semiclassical import measure_weights as measure_weights
 from .semiclassical import ponzano_regge as ponzano_regge
 from .semiclassical import spin_sweep as spin_sweep

@@ -175,8 +175,11 @@ def test_bad_arguments_are_named(case):
         tqnn.complexity_measures(model, X, y + 1)
     with pytest.raises(ValueError, match="spin must be positive"):
         tqnn.complexity_measures(model, X, y, spin=0)
+    regressor = MLPRegressor(hidden_layer_sizes=(2,), max_iter=1).fit(X, y)
     with pytest.raises(ValueError, match="does not decide on one class"):
-        tqnn.complexity_measures(MLPRegressor(hidden_layer_sizes=(2,), max_iter=1).fit(X, y), X, y)
+        tqnn.complexity_measures(regressor, X, y, task="classification")
+    with pytest.raises(ValueError, match=r"outputs on X have the shape \(80, 1\)"):
+        tqnn.complexity_measures(regressor, X, X)
 
 
 def test_only_training_needs_torch(tmp_path):

@@ -118,5 +118,5 @@ def test_an_output_that_is_not_made_from_the_scores_is_not_dropped():
     export = to_onnx(Perceptron().fit(X, y), X[:1])
     export.graph.node.append(helper.make_node("Relu", ["X"], ["other"]))
     export.graph.output.append(helper.make_empty_tensor_value_info("other"))
-    with pytest.raises(ValueError, match="no one tensor.*other"):
+    with pytest.raises(ValueError, match=r"no one tensor.*other"):
         tqnn.quantize(export, X)

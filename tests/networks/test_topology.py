@@ -6,7 +6,8 @@ import pytest
 
 import tqnn
 from tests.support import random_model
-from tqnn.networks import Graph, Labels, Layout, measure_topology
+from tqnn.networks import Graph, Labels, Layout
+from tqnn.networks._topology import invariants
 from tqnn.recoupling._counting import log_invariant_count
 
 
@@ -48,8 +49,7 @@ def test_hilbert_space_of_one_neuron():
 def test_loops_and_parallel_links_are_cycles():
     ends = np.array([[0, 1], [1, 0], [1, 1]])
     labels = Labels.of_spins(np.ones(3, int))
-    network = tqnn.SpinNetwork(tuple("abc"), Graph(3, ends), labels, Layout((3,)))
-    found = measure_topology(network, np.array([2.0, 1.0, 0.5]))
+    found = invariants(Graph(3, ends), labels, Layout((3,)), np.array([2.0, 1.0, 0.5]))
     assert found.betti == (2, 2)
     assert found.persistence[0][:, 1].tolist() == [1, np.inf, np.inf]
     assert found.persistence[1][:, 0].tolist() == [0.5, 2]

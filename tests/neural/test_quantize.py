@@ -130,8 +130,6 @@ def test_a_scikit_learn_regressor_comes_back():
     model = MLPRegressor(hidden_layer_sizes=(4,), max_iter=5, random_state=0).fit(X, X[:, :2])
     limit = tqnn.quantize(model, X, spin=1e9).classical_limit()
     np.testing.assert_allclose(limit(X), model.predict(X), atol=1e-6)
-    with pytest.raises(ValueError, match="MLPRegressor does not decide"):
-        tqnn.critical_spin(model, X)
     model.out_activation_ = "exp"
     with pytest.raises(ValueError, match="ends in 'exp'"):
         tqnn.quantize(model, X)

@@ -84,7 +84,7 @@ def test_a_sweep_returns_to_the_classical_model():
 @pytest.mark.parametrize(("sizes", "exact"), [((6, 5, 2), True), ((6, 20, 20, 2), False)])
 def test_densities_are_normalised_and_say_whether_they_are_exact(sizes, exact):
     model, X = random_model(sizes)
-    found = narrowing(tqnn.quantize(model, X), X[0], [16, 1024], 0, "exact", "numpy")
+    found = narrowing(tqnn.quantize(model, X), X[:1], [16, 1024], 0, "exact", "numpy")
     for curve in found.densities:
         assert curve.exact == exact
         assert curve.density.sum() * np.diff(curve.values)[0] == pytest.approx(1, abs=1e-3)

@@ -6,7 +6,17 @@ from tqnn.models._columns import Columns, check_order, column_names
 from tqnn.models._coverage import Coverage
 from tqnn.models._feedforward import FeedForward, simplest
 from tqnn.models._graph_model import GraphModel, model_of
-from tqnn.models._model import Model, Rows, check_alike, decide, is_stream
+from tqnn.models._model import (
+    Model,
+    Rows,
+    are_targets,
+    check_alike,
+    decide,
+    is_stream,
+    keep_some,
+    losses,
+    variance_of,
+)
 from tqnn.models._source import LinearSource, spread_rows
 from tqnn.models._stencil import Shape, Stencil, check_image
 from tqnn.models._step import PAD_MODES, STEPS, ActivationName, Axes, Margins, PadMode, Sides, Step

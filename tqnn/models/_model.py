@@ -1,7 +1,8 @@
 """What the library asks of any classical model, whoever runs it."""
 
+import copy
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias, TypeVar
 
@@ -12,13 +13,14 @@ from tqnn.models._columns import Columns
 from tqnn.models._coverage import Coverage
 from tqnn.models._stencil import Shape
 from tqnn.models._weighted import Weighted
-from tqnn.runtime import Floats, Ints
+from tqnn.runtime import Floats, Ints, real_array
 
 Result = TypeVar("Result")
 Rows: TypeAlias = NDArray[Any]
 """A model's checked inputs. Only the model looks inside one; others count, index and join them."""
 LABELS = ("label", "labels")
 """The keys of a batch that hold no input."""
+_KEPT_NUMBERS = 2**26
 
 
 class Model:
@@ -130,6 +132,14 @@ class Model:
             raise ValueError("X has no batches: an iterator can be read only once")
         return batches[0] if len(batches) == 1 else np.concatenate(batches)
 
+    def flat(self, rows: Rows) -> Floats | None:
+        """The real numbers of each row. None if it has none, or if rows differ in shape."""
+        return rows
+
+    def unflat(self, numbers: Floats, rows: Rows) -> Rows:
+        """These rows with other real numbers."""
+        return numbers
+
     def class_numbers(self, y: Any, rows: int) -> Ints:
         """The place in ``classes`` of a user's label for each decision on so many rows."""
         if self.classes is None:
@@ -149,6 +159,18 @@ class Model:
             )
         return np.array([numbers[label] for label in given], np.int64).reshape(labels.shape)
 
+    def targets(self, y: Any, rows: int) -> Floats:
+        """A user's ``y`` for a regression on so many rows, shaped like the outputs."""
+        targets = real_array(y, "y")
+        if targets.shape[:1] != (rows,) or targets.size != rows * self.output_count:
+            raise ValueError(
+                f"y has shape {targets.shape}, but the model's outputs on X have the shape "
+                f"{(rows, *self.output_shape)}"
+            )
+        if not np.ptp(targets, axis=0).any():
+            raise ValueError("y is the same on all rows, so an error has no scale")
+        return targets.reshape(rows, *self.output_shape)
+
     def outputs(self, rows: Rows) -> Floats:
         return join_outputs(list(self.in_batches(self.run, rows, "forward pass")))
 
@@ -167,6 +189,22 @@ def is_stream(X: Any) -> bool:
     return listed or isinstance(X, Iterator) or hasattr(X, "batch_sampler")
 
 
+def keep_some(
+    batches: Iterable[Rows], most: int, random: np.random.Generator
+) -> Generator[Rows, None, Rows]:
+    """Pass the batches on, and return a random sample of at ``most`` so many rows, in order."""
+    kept, lots = list[Any](), np.zeros(0)
+    for batch in batches:
+        yield batch
+        most = min(most, max(_KEPT_NUMBERS // max(batch[0].size, 1), 2)) if len(batch) else most
+        lots = np.append(lots, random.random(len(batch)))
+        chosen, old = np.sort(np.argsort(lots)[:most]).tolist(), len(kept)
+        # A view would keep its whole batch alive.
+        kept = [kept[n] if n < old else copy.deepcopy(batch[n - old]) for n in chosen]
+        lots = lots[chosen]
+    return np.array(kept)
+
+
 def join_outputs(batches: Sequence[Floats]) -> Floats:
     check_alike(*(batch.shape[1:] for batch in batches))
     return np.concatenate(batches, dtype=np.float64)
@@ -179,6 +217,30 @@ def check_alike(*shapes: Shape) -> None:
             f"the model's output has shape {min(shapes)} on some rows of X and {max(shapes)} on "
             "others: pad all rows to one length, or let select= pick a part of fixed size"
         )
+
+
+def losses(outputs: Floats, truth: Floats | Ints, variance: float | None = None) -> Floats:
+    """Of each row: the share of wrong classes, or its squared error over a ``variance``.
+
+    ``outputs`` may have a leading axis of shots.
+    """
+    wrong = decide(outputs) != truth if variance is None else np.square(outputs - truth) / variance
+    axes = tuple(range(1 - truth.ndim, 0))
+    return np.asarray(wrong.mean(axis=axes) if variance is None else wrong.sum(axis=axes))
+
+
+def are_targets(y: Any, model: Model) -> bool:
+    """Whether ``y`` holds fractions that are no classes, as many as the model has outputs."""
+    given = np.asarray(y.detach().cpu() if hasattr(y, "detach") else y)
+    if given.dtype.kind != "f" or not given.ndim or given.size != len(given) * model.output_count:
+        return False
+    known = model.classes is not None and set(given.ravel().tolist()) <= set(model.classes.tolist())
+    return not known and bool((given[np.isfinite(given)] % 1).any())
+
+
+def variance_of(truth: Floats | Ints) -> float | None:
+    """Over the rows, summed over all else. Classes have none."""
+    return float(truth.var(axis=0).sum()) if truth.dtype.kind == "f" else None
 
 
 def decide(outputs: Floats) -> Ints:

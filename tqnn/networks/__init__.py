@@ -22,9 +22,8 @@ from tqnn.networks._spin_network import (
     graph_of,
     labels_of,
     layout_of,
-    measure_topology,
     node_label,
     relabel,
     with_parts,
 )
-from tqnn.networks._topology import Topology
+from tqnn.networks._topology import Topology, component_bars, cycle_bars, spanning_forest

@@ -9,10 +9,10 @@ import numpy as np
 
 from tqnn.networks._networkx import graph_attributes, read_graph
 from tqnn.networks._parts import Graph, Labels, Layout
-from tqnn.networks._topology import Topology, growth_topology, invariants
+from tqnn.networks._topology import Topology, growth_topology
 from tqnn.runtime import Floats, Ints, check_free_memory
 
-_GRAPH_BYTES_PER_LINK = 1500
+_GRAPH_BYTES_PER_LINK, _LIST_BYTES_PER_LINK = 1500, 210
 # XML cannot hold these, and no font has them.
 _UNWRITABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -101,6 +101,8 @@ class SpinNetwork:
     @property
     def links(self) -> list[tuple[Hashable, Hashable]]:
         """The tail and head of each link."""
+        size = _LIST_BYTES_PER_LINK * len(self._graph.ends)
+        check_free_memory(size, "the list of this network's links", "Use a smaller network.")
         return [(self.nodes[tail], self.nodes[head]) for tail, head in self._graph.ends.tolist()]
 
     @property
@@ -179,11 +181,6 @@ def with_parts(
 def relabel(network: SpinNetwork, **labels: Any) -> SpinNetwork:
     """A copy in which these fields of its ``Labels`` are replaced."""
     return with_parts(network, labels=replace(network._labels, **labels))
-
-
-def measure_topology(network: SpinNetwork, onsets: Floats) -> Topology:
-    """The invariants of ``network``, whose link ``l`` switched on at the spin ``onsets[l]``."""
-    return invariants(network._graph, network._labels, network._layout, onsets)
 
 
 def node_label(name: Hashable) -> str:

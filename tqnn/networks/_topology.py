@@ -1,14 +1,14 @@
 """Topological and metric invariants of a spin network whose links switch on one by one."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import scipy
 
 from tqnn.networks._parts import Graph, Labels, Layout
 from tqnn.recoupling import log_coupling_count, log_invariant_count
-from tqnn.runtime import Bools, Floats
+from tqnn.runtime import Bools, Floats, Ints, compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,14 +28,14 @@ class Topology:
         each way that its incoming links couple.
     persistence : (ndarray, ndarray), shapes (nodes, 2) and (cycles, 2)
         The spins at the birth and death of components and of cycles. What is still alive dies at
-        infinity.
+        infinity. Of a model with over four million cycles, the second is made when it is read.
     """
 
     links: int
     betti: tuple[int, int]
     log_link_dimension: float
     log_intertwiner_dimension: float
-    persistence: tuple[Floats, Floats] = field(repr=False)
+    persistence: Sequence[Floats] = field(repr=False)
 
     @property
     def total_valence(self) -> int:
@@ -51,18 +51,14 @@ class Topology:
 def invariants(graph: Graph, labels: Labels, layout: Layout, onsets: Floats) -> Topology:
     """Those of a network whose link ``l`` switched on at the spin ``onsets[l]``."""
     nodes, links = graph.node_count, len(onsets)
-    merges = _spanning_forest(graph, onsets)
-    deaths = np.concatenate([np.sort(onsets[merges]), np.full(nodes - merges.sum(), np.inf)])
+    merges = spanning_forest(nodes, graph.ends, onsets)
     births = np.sort(onsets[~merges])
     return Topology(
         links=links,
         betti=(nodes - int(merges.sum()), len(births)),
         log_link_dimension=float(np.log1p(labels.two_spins).sum()),
         log_intertwiner_dimension=_log_intertwiners(graph, labels, layout),
-        persistence=(
-            np.column_stack([np.zeros(nodes), deaths]),
-            np.column_stack([births, np.full(len(births), np.inf)]),
-        ),
+        persistence=(component_bars(nodes, onsets[merges]), cycle_bars(births)),
     )
 
 
@@ -84,16 +80,41 @@ def _log_intertwiners(graph: Graph, labels: Labels, layout: Layout) -> float:
     return sum((count * log_invariant_count(colours) for colours, count in kinds.items()), 0.0)
 
 
-def _spanning_forest(graph: Graph, onsets: Floats) -> Bools:
-    """Which links join two components when they switch on; each of the others closes a cycle."""
-    nodes = graph.node_count
-    order = np.argsort(onsets, kind="stable")
-    low, high = np.sort(graph.ends[order], axis=1).T
-    # A sparse matrix would add parallel links up, so only the earliest of them competes.
-    _, ranks = np.unique(low * nodes + high, return_index=True)
-    ends = low[ranks].astype(np.int32), high[ranks].astype(np.int32)
-    matrix = scipy.sparse.coo_array((ranks + 1.0, ends), shape=(nodes, nodes))
-    forest = scipy.sparse.csgraph.minimum_spanning_tree(matrix)
-    merges = np.zeros(len(onsets), dtype=np.bool_)
-    merges[order[forest.data.astype(np.int64) - 1]] = True
-    return merges
+def spanning_forest(nodes: int, ends: Ints, onsets: Floats) -> Bools:
+    """Which links join two components when they switch on; each of the others closes a cycle.
+
+    A link that closes a cycle among some of the links does so among all. So a large graph can be
+    thinned out part by part.
+    """
+    return _joins(nodes, np.array(ends, np.int64, order="C"), np.argsort(onsets))
+
+
+def component_bars(nodes: int, deaths: Floats) -> Floats:
+    """The persistence of components, from the onsets of a spanning forest."""
+    bars = np.full((nodes, 2), [0, np.inf])
+    bars[: len(deaths), 1] = np.sort(deaths)
+    return bars
+
+
+def cycle_bars(births: Floats) -> Floats:
+    """The persistence of cycles, from the ascending onsets of the other links."""
+    return np.column_stack([births, np.broadcast_to(np.inf, len(births))])
+
+
+@compiled
+def _joins(nodes: int, ends: Ints, order: Ints) -> Bools:
+    """Kruskal's algorithm."""
+    parents, joins = np.arange(nodes), np.zeros(len(ends), np.bool_)
+    for link in order:
+        tail, head = _root(parents, ends[link, 0]), _root(parents, ends[link, 1])
+        if tail != head:
+            parents[max(tail, head)], joins[link] = min(tail, head), True
+    return joins
+
+
+@compiled
+def _root(parents: Ints, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node

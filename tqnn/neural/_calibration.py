@@ -49,12 +49,7 @@ class Calibration:
             max(1, _WEIGHTS_AT_ONCE // links[:, 0].size),
         )
         for part in (np.s_[:, first : first + step] for first in range(0, links.shape[1], step)):
-            exact = 2 * spin * (links[part] * half_range / scale[part])
-            # A tie stays a tie under rounding noise, or rescaling a unit could move a spin.
-            tie = np.floor(exact) + 0.5
-            two_spins[part] = np.rint(
-                np.where(np.abs(exact - tie) <= 2e-15 * np.abs(tie), tie, exact)
-            )
+            two_spins[part] = round_spins(links[part] * half_range / scale[part], spin)
         return two_spins.reshape(self.layer.weights.shape)
 
     def read_off(self, two_spins: Ints, spin: float) -> tuple[Floats, Floats]:
@@ -75,6 +70,16 @@ class Calibration:
         share, more = (1e-9, 1e-13) if values.itemsize == 8 else (1e-4, 1e-5)
         outside = np.abs(values - low - half) > (1 + share) * half + more * np.abs(low)
         return int(outside.sum())
+
+
+def round_spins(ratios: Floats, spin: float) -> Ints:
+    """The doubled spins of links that have these shares of the largest ``spin``."""
+    exact = 2 * spin * ratios
+    # A tie stays a tie under rounding noise, or rescaling a unit could move a spin.
+    tie = np.floor(exact) + 0.5
+    return np.rint(np.where(np.abs(exact - tie) <= 2e-15 * np.abs(tie), tie, exact)).astype(
+        np.int64
+    )
 
 
 def spin_weights(two_spins: Ints, spin: float, scale: Floats, half_range: Floats) -> Floats:

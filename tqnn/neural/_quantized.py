@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike
 from tqnn.contraction.planning import Hypergraph
 from tqnn.models import ClassicalModel, Coverage, Model, Rows, simplest
 from tqnn.models.hosts import HostedModel
-from tqnn.networks import SpinNetwork, Topology, measure_topology
+from tqnn.networks import SpinNetwork, Topology
 from tqnn.neural._calibration import Calibration, joined
 from tqnn.neural._layer import check_spins
 from tqnn.neural._spin_model import SpinModel
-from tqnn.neural._wiring import wire
+from tqnn.neural._topology import topology_of
+from tqnn.neural._wiring import Wiring
 from tqnn.neural.exact import (
     Distribution,
     FourierNetwork,
@@ -72,9 +73,10 @@ class QuantizedModel:
     def network(self) -> SpinNetwork:
         """Graph and spins. Node ``(0, i)`` is input i, and ``(l + 1, i)`` is ``neuron(l, i)``.
 
-        In a convolution a node is a channel, and the taps of a kernel are parallel links.
+        In a convolution a node is a channel, and the taps of a kernel are parallel links. The
+        open ends of a hosted model count as inputs.
         """
-        return wire(self._model, self._inside.two_spins)
+        return Wiring.of(self._inside).network(self._inside.layer_spins)
 
     def at_spin(self, spin: float | Sequence[float]) -> "QuantizedModel":
         """The same model and calibration at another largest spin.
@@ -287,19 +289,21 @@ class QuantizedModel:
                     totals[index] += counts
         return [outside / max(count, 1) for outside, count in totals.tolist()]
 
-    def topology(self) -> Topology:
-        """The topology of ``network``.
+    def topology(self, *, dead: bool = True) -> Topology:
+        """The topology of ``network``, found layer by layer without building that.
+
+        Parameters
+        ----------
+        dead : bool
+            False leaves out the dead units: the sources that are constant on the calibration data,
+            their links, and the neurons that feed nothing else.
 
         Returns
         -------
         Topology
             Links, Betti numbers, valence, Hilbert-space dimension and persistence at this spin.
         """
-        spins = self._inside.layer_spins
-        layers = zip(self._calibrations, self._inside.two_spins, spins, strict=True)
-        # A link appears when J |w| / s passes 1/4, and so rounds to 1/2. Layers grow in proportion.
-        onsets = [0.25 * (max(spins) / j) / np.abs(c.ratios[links != 0]) for c, links, j in layers]
-        return measure_topology(self.network, np.concatenate(onsets))
+        return topology_of(self._inside, dead=dead)
 
     def __repr__(self) -> str:
         least, most = min(spins := self._inside.layer_spins), max(spins)

@@ -57,7 +57,13 @@ class SpinModel:
 
     def limit(self) -> Model:
         """The model whose weights are read off the spins."""
-        return self.model.with_layers(list(map(self._limit, range(len(self.calibrations)))))
+        return self.model.with_layers(list(map(self.limit_of, range(len(self.calibrations)))))
+
+    def limit_of(self, layer: int) -> Weighted:
+        units, two_spins, spin = self._rounding(layer)
+        old = units.layer
+        weights, biases = (a.astype(old.weights.dtype) for a in units.read_off(two_spins, spin))
+        return replace(old, weights=weights, biases=biases).about_zero()
 
     def sample(
         self,
@@ -89,6 +95,15 @@ class SpinModel:
         draws = [draw(layer) if on else None for layer, on in enumerate(spun)]
         return sample_hosted(model, draws, rows, shots, random, budget)
 
+    def whole(self, purpose: str) -> ClassicalModel:
+        """The model, for a ``purpose`` that needs to know every step of it."""
+        if not isinstance(self.model, ClassicalModel):
+            raise ValueError(
+                f"{purpose} needs a model that tqnn runs itself, and this one is hosted: its "
+                "framework runs the steps between the layers"
+            )
+        return self.model
+
     def chain(self) -> ClassicalModel:
         """The model, for what needs a chain of dense layers."""
         if not (isinstance(self.model, ClassicalModel) and self.model.is_chain):
@@ -118,12 +133,6 @@ class SpinModel:
 
     def _rounding(self, layer: int) -> tuple[Calibration, Ints, float]:
         return self.calibrations[layer], self.rounded(layer), self.layer_spins[layer]
-
-    def _limit(self, layer: int) -> Weighted:
-        units, two_spins, spin = self._rounding(layer)
-        old = units.layer
-        weights, biases = (a.astype(old.weights.dtype) for a in units.read_off(two_spins, spin))
-        return replace(old, weights=weights, biases=biases).about_zero()
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Earlier releases kept other things here for speed."""

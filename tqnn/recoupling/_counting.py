@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tqnn.runtime import Ints, make_budget
+from tqnn.runtime import Bools, Floats, Ints, compiled, interruptibly, make_budget
 
 _NEGLIGIBLE = 1e-16
 
@@ -42,31 +42,62 @@ def log_invariant_count(two_spins: Sequence[int]) -> float:
 def log_coupling_count(two_spins: Ints) -> float:
     """The logarithm of the number of irreducible parts in the tensor product of the spins.
 
-    Each part has exactly one state of least ``|M|``, so this counts those states. Their share of
-    all states is a mean over angles of the product of the normalised characters.
+    Each part has exactly one state of least ``|M|``, so this counts those states. Of a matrix, it
+    is the sum over the rows.
 
     >>> round(math.exp(log_coupling_count(np.array([1, 1, 1, 1]))))  # 0, 0, 1, 1, 1, 2
     6
     """
-    dimensions, repeats = np.unique(two_spins[two_spins > 0] + 1.0, return_counts=True)
-    if repeats.sum() < 2:
-        return 0.0
-    if repeats.sum() == 2:
-        return math.log(dimensions[0])
-    total = int(two_spins.sum())
+    rows = np.sort(np.ascontiguousarray(np.atleast_2d(two_spins), np.int64), axis=1)
+    # A few links may need as many angles as they have states.
+    time = 100 * rows.size + 10 * len(rows) * int(rows[:, -1:].max(initial=0))
+    return float(interruptibly(time, _log_coupling_counts, rows).sum())
+
+
+@compiled
+def _log_coupling_counts(rows: Ints, stop: Bools) -> Floats:
+    """Each row ascends."""
+    counts = np.zeros(len(rows))
+    dimensions, repeats = np.empty(rows.shape[1]), np.empty(rows.shape[1], np.int64)
+    for number in range(len(rows)):
+        kinds, links, last = 0, 0, 0
+        for colour in rows[number]:
+            if colour > last:
+                dimensions[kinds], repeats[kinds], last = colour + 1, 0, colour
+                kinds += 1
+            if colour:
+                repeats[kinds - 1] += 1
+                links += 1
+        if links == 2:
+            counts[number] = math.log(dimensions[0])
+        elif links > 2:
+            sizes, times = dimensions[:kinds], repeats[:kinds]
+            share = _share_of_least(sizes, times, rows[number].sum(), stop)
+            counts[number] = np.sum(times * np.log(sizes)) + math.log(share)
+    return counts
+
+
+@compiled
+def _share_of_least(dimensions: Floats, repeats: Ints, total: int, stop: Bools) -> float:
+    """Of all states, those of least ``|M|``: a mean over angles of the normalised characters."""
     # M is sub-Gaussian, so what wraps around a period of 10 standard deviations is below 1e-21.
-    deviation = math.sqrt(repeats @ (dimensions**2 - 1) / 12)
+    deviation = math.sqrt(np.sum(repeats * (dimensions**2 - 1)) / 12)
     period = min(total, math.ceil(10 * deviation) + 2) | 1
-    share, start = 1.0, 1
-    while start <= period // 2:
-        stop = min(start + min(max(start, 16), 4096), period // 2 + 1)
-        half = np.pi / period * np.arange(start, stop)
-        ceilings = 1 / (dimensions * np.sin(half)[:, None])
-        characters = np.sin(dimensions * half[:, None]) * ceilings
-        share += 2 * np.prod(characters**repeats, axis=1) @ np.cos(total % 2 * half)
-        # A character falls steadily in its main lobe, and its side lobes stay below 1/3.
-        envelope = np.minimum(ceilings[-1], np.maximum(characters[-1], 1 / 3))
-        if period * np.prod(envelope**repeats) < _NEGLIGIBLE:
+    # Turning each phase on by its step is far quicker than taking its sine at each angle.
+    steps = np.exp(1j * np.pi / period * dimensions)
+    phases, inverses, share = steps.copy(), 1 / dimensions, 1.0
+    for angle in range(1, period // 2 + 1):
+        half = np.pi / period * angle
+        product, envelope, cosecant = 1.0, 1.0, 1 / math.sin(half)
+        for kind in range(len(steps)):
+            ceiling = inverses[kind] * cosecant
+            character = phases[kind].imag * ceiling
+            phases[kind] *= steps[kind]
+            # A character falls steadily in its main lobe, and its side lobes stay below 1/3.
+            bound, times = min(ceiling, max(character, 1 / 3)), repeats[kind]
+            product *= character if times == 1 else character**times
+            envelope *= bound if times == 1 else bound**times
+        share += 2 * product * math.cos(total % 2 * half)
+        if period * envelope < _NEGLIGIBLE or stop[0]:
             break
-        start = stop
-    return float(repeats @ np.log(dimensions)) + math.log(share / period)
+    return share / period

@@ -1,7 +1,26 @@
 """The large-spin limit: weights come back, and so do decisions."""
 
-from tqnn.semiclassical._critical import AGREEMENT, critical_spin, search_spin, warn_if_misleading
+from tqnn.semiclassical._critical import (
+    CriticalSpin,
+    LayerSpins,
+    critical_spin,
+    layer_critical_spins,
+    search,
+    search_layers,
+    search_spin,
+)
+from tqnn.semiclassical._misleading import warn_of_one_class, warn_of_outliers
 from tqnn.semiclassical._narrowing import SHOTS, Narrowing, narrowing
 from tqnn.semiclassical._ponzano_regge import ponzano_regge
 from tqnn.semiclassical._probing import WeightEstimate, measure_weights
-from tqnn.semiclassical._sweep import SPINS, Sweep, spin_sweep, weight_error
+from tqnn.semiclassical._sweep import SPINS, Sweep, score, spin_sweep, weight_error
+from tqnn.semiclassical._trials import (
+    AGREEMENT,
+    CLASSIFICATION,
+    PLENTY,
+    REGRESSION,
+    SMALL,
+    Criterion,
+    Trials,
+    shot_cost,
+)

@@ -1,146 +1,248 @@
-"""The critical spin: how classical a network has to be before its decisions survive."""
+"""The critical spin: how classical a network has to be before its answers survive."""
 
 import math
-import reprlib
-import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tqnn.models import ClassicalModel, Dense, decide, spread_rows
-from tqnn.neural import QuantizedModel, quantize, unwrap
-from tqnn.neural.sampling import check_method
-from tqnn.runtime import Floats, Ints, generator, progress, shared_options
+from tqnn.models import Rows, is_stream, keep_some
+from tqnn.models.hosts import Select
+from tqnn.models.importers import read_model
+from tqnn.neural import QuantizedModel, check_margins, quantize_batches, unwrap
+from tqnn.runtime import Floats, finite_positive, generator, progress, shared_options
+from tqnn.semiclassical._misleading import warn_of_one_class, warn_of_outliers
+from tqnn.semiclassical._search import Found, Scan, Steering
+from tqnn.semiclassical._trials import AGREEMENT, PLENTY, SMALL, Criterion, Trials
 
-AGREEMENT = 0.9
-_LEAST_TRIALS = 8192
-_LARGEST_TWO_SPIN = 2**31
-# At most this share of the rows can count as outliers.
-_OUTLYING = 0.02
+_FIRST_SPIN, _FIRST_LAYER_SPIN = 256, 4
+# A layer gets this share of the trials of the whole model.
+_LAYER_SHARE = 1 / 8
+
+
+class CriticalSpin(float):
+    """J*, as a float that says how sure it is.
+
+    Attributes
+    ----------
+    interval : (float, float)
+        It holds the true value in at least about 19 of 20 searches.
+    shots : int
+        How many were drawn in all.
+    method, task : str
+        Those that were given or chosen.
+    """
+
+    interval: tuple[float, float]
+    shots: int
+    method: str
+    task: str
+
+
+@dataclass(frozen=True, eq=False)
+class LayerSpins:
+    """The critical spin of each layer while all others are classical. The largest is most fragile.
+
+    Attributes
+    ----------
+    names : tuple of str
+        Of the layers, in the order of ``QuantizedModel.spins``.
+    spins : ndarray, shape (layers,)
+        Their critical spins.
+    intervals : ndarray, shape (layers, 2)
+        The 95% interval of each.
+    """
+
+    names: tuple[str, ...]
+    spins: Floats
+    intervals: Floats
+
+    def share(self, total: float) -> tuple[float, ...]:
+        """Divide a total among the layers' spins, so that their noise together is least.
+
+        A layer at spin J adds J* / J of the variance that can be borne. For a given sum of the
+        spins, the sum of those shares is least if each spin is in proportion to the root of its J*.
+
+        Parameters
+        ----------
+        total : float
+            The sum of the spins: at least 1/2 for each layer.
+
+        Returns
+        -------
+        tuple of float
+            A half-integer for each layer, for ``at_spin``.
+        """
+        halves = math.floor(2 * finite_positive(total, "total"))
+        if halves < len(self.spins):
+            raise ValueError(
+                f"total must give 1/2 to each of {len(self.spins)} layers, not {total}"
+            )
+        if not np.isfinite(self.spins).all():
+            raise ValueError(f"no spin is enough for {self.names[self.spins.argmax()]}")
+        roots = np.sqrt(self.spins)
+        # The sturdiest layers may deserve less than the least spin, and the rest pay for that.
+        ordered = np.sort(roots)
+        rate = np.min((halves - np.arange(len(roots))) / ordered[::-1].cumsum()[::-1])
+        ends = np.floor(np.cumsum([0, *np.maximum(rate * roots, 1)]) + 1e-3)
+        return tuple((np.diff(ends) / 2).tolist())
 
 
 @shared_options
 def critical_spin(
     model: object,
-    X: ArrayLike,
+    X: Any,
     seed: int | None = 0,
     *,
-    method: str = "exact",
+    method: str | None = None,
     backend: str = "numpy",
-) -> float:
-    """The least half-integer spin at which one shot's class is the model's on 90% of ``X``.
+    agreement: float = AGREEMENT,
+    task: str | None = None,
+    effort: float = 1.0,
+    clip: float = 0.0,
+    headroom: float = 0.0,
+    select: Select = None,
+) -> CriticalSpin:
+    """The least half-integer spin at which one shot gives the model's answers on ``X``.
 
-    Agreement is measured on at least 8192 shots that cover every row, or fewer once it is beyond
-    doubt. Spins are tried upward in steps of 19%, and the first success is bisected to 2%.
-
-    A warning says when the result misleads: if 90% of the rows have one class, as a regressor's
-    may, or if a few outlying rows double it.
+    A warning says when the result misleads: if 90% of the rows have one class, or if a few outlying
+    rows double it.
 
     Parameters
     ----------
     model : object
-        A classifier that :func:`quantize` takes.
-    X : array_like, shape (rows, ...)
+        Any that :func:`quantize` takes.
+    X : array_like, dict, tuple or DataLoader
         The inputs on which it is calibrated and measured.
-    method : {"exact", "semiclassical"}
-        How shots are drawn; see :meth:`QuantizedModel.sample`.
+    method : {"exact", "semiclassical"} or None
+        How shots are drawn; see :meth:`QuantizedModel.sample`. None is exact for a small model.
+    agreement : float
+        The share of decisions in which a shot must have the model's class. In regression, a shot's
+        mean squared distance from the output may be ``1 - agreement`` times the output's variance.
+    task : {"classification", "regression"} or None
+        None is classification, if the model has classes.
+    effort : float
+        Multiplies the shots for each spin: 8192 for a small model, and some hundreds for a large
+        one. Four times the effort halves the interval.
+    clip, headroom : float
+        Of the calibration; see :func:`quantize`.
+    select : callable, str, int or None
+        Picks the output; see :func:`quantize`.
 
     Returns
     -------
-    float
-        J*. It is infinite if no spin up to 2**30 succeeds, as when the model's outputs tie.
+    CriticalSpin
+        A float with an ``interval``. It is infinite if no spin up to 2**30 succeeds, as when the
+        model's outputs tie.
 
     Examples
     --------
     >>> from tqnn import FeedForward
-    >>> critical_spin(FeedForward([[[1.0]]], [[0.0]]), [[-1], [1]])
-    0.5
+    >>> found = critical_spin(FeedForward([[[1.0]]], [[0.0]]), [[-1], [1]])
+    >>> found, found.interval
+    (0.5, (0.5, 0.5))
     """
-    check_method(method)
-    q = quantize(model, X).logits()
-    if (source := unwrap(q).model).classes is None:
-        raise ValueError(
-            f"the critical spin compares classes, and this {type(model).__name__} does not "
-            "decide on one class per input"
-        )
-    found = search_spin(q, rows := source.rows(X), seed, method, backend)
-    warn_if_misleading(found, q, rows, seed, method, backend)
+    criterion = Criterion(seed, method, backend, agreement, task, effort)
+    q, rows = _calibrated(model, X, criterion, clip, headroom, select)
+    found = search(trials := Trials(q, rows, criterion))
+    warn_of_one_class(trials)
+    if not (clip or headroom or is_stream(X)):
+        warn_of_outliers(found, q, rows, trials)
     return found
 
 
-def warn_if_misleading(
-    found: float, q: QuantizedModel, rows: Floats, seed: int | None, method: str, backend: str
-) -> None:
-    """``found`` is the critical spin of ``q``, which was calibrated on ``rows``."""
-    model = unwrap(q).model
-    counts = np.bincount(model.decisions(rows))
-    if (most := counts.max()) >= AGREEMENT * len(rows):
-        which = "every row" if most == len(rows) else f"{most} of {len(rows)} rows"
-        message = (
-            f"the model gives {which} one class, so shots can agree with it without telling rows "
-            "apart, and the critical spin says little. It is for classifiers, not for regressors"
-        )
-        if model.output_count == 1:
-            sign = "positive" if counts.argmax() else "not positive"
-            message += (
-                f". Its lone output is {sign} on {which}: if that is a probability, end the model "
-                "in a plain sigmoid, or before it"
-            )
-        warnings.warn(message, stacklevel=3)
-    if found >= 1 and len(outliers := _outliers(model, rows)):
-        rest = np.delete(rows, outliers, axis=0)
-        some = spread_rows(rest, _LEAST_TRIALS) if len(rest) > _LEAST_TRIALS else rest
-        without = search_spin(quantize(q, rest), some, seed, method, backend)
-        if 2 * without <= found:
-            warnings.warn(
-                f"outlying rows set the ranges of the calibration: the critical spin is {found:g}, "
-                f"but {without:g} without {'these rows' if len(outliers) > 1 else 'this row'} of "
-                f"X: {reprlib.repr(outliers.tolist())}",
-                stacklevel=3,
-            )
+@shared_options
+def layer_critical_spins(
+    model: object,
+    X: Any,
+    seed: int | None = 0,
+    *,
+    method: str | None = None,
+    backend: str = "numpy",
+    agreement: float = AGREEMENT,
+    task: str | None = None,
+    effort: float = 1.0,
+    clip: float = 0.0,
+    headroom: float = 0.0,
+    select: Select = None,
+) -> LayerSpins:
+    """The critical spin of each layer, if it alone is spins and the others stay classical.
+
+    Parameters
+    ----------
+    model : object
+        Any that :func:`quantize` takes.
+    X : array_like, dict, tuple or DataLoader
+        The inputs on which it is calibrated and measured.
+    method, agreement, task, effort, clip, headroom, select : optional
+        See :func:`critical_spin`. A layer gets an eighth of the shots of the whole model.
+
+    Returns
+    -------
+    LayerSpins
+        The layers' names, critical spins and intervals. Its ``share`` divides a total spin.
+
+    Examples
+    --------
+    >>> from tqnn import FeedForward
+    >>> model = FeedForward([[[1.0]], [[1.0]]], [[0.0], [0.0]], "tanh")
+    >>> layer_critical_spins(model, [[-1], [1]]).share(6)
+    (3.0, 3.0)
+    """
+    criterion = Criterion(seed, method, backend, agreement, task, effort)
+    trials = Trials(*_calibrated(model, X, criterion, clip, headroom, select), criterion)
+    warn_of_one_class(trials)
+    return search_layers(trials)
 
 
-def _outliers(model: ClassicalModel, rows: Floats) -> Ints:
-    """The few rows that lie well beyond all others in some feature, the farthest first."""
-    first, middle = model.nodes[0].step, np.median(spread_rows(rows, 255), axis=0)
-    pull = np.abs(first.weights).sum(axis=0) if isinstance(first, Dense) else 1.0
-    batches = model.in_batches(lambda x: (np.abs(x - middle) * pull).max(axis=1), rows, "outliers")
-    reach = np.concatenate(list(batches))
-    farthest = np.argsort(-reach)[: math.ceil(_OUTLYING * len(rows)) + 1]
-    # The critical spin grows at most about as the square of the ranges.
-    return np.asarray(farthest[reach[farthest] > math.sqrt(2) * reach[farthest[-1]]])
+def _calibrated(
+    model: object, X: Any, criterion: Criterion, clip: float, headroom: float, select: Select
+) -> tuple[QuantizedModel, Rows]:
+    """``X`` is read once. Of a stream, a random sample of the rows is kept."""
+    margins, kept = check_margins(clip, headroom), list[Rows]()
+    model = unwrap(model).model if isinstance(model, QuantizedModel) else model
+    source, batches = read_model(model, X, select, most_links=SMALL)
+
+    def passing() -> Iterator[Rows]:
+        if is_stream(X):
+            most = math.ceil(criterion.effort * PLENTY)
+            kept.append((yield from keep_some(batches, most, generator(criterion.seed))))
+        else:
+            kept.extend(batches)
+            yield from kept
+
+    return quantize_batches(source, passing(), *margins), kept[0]
 
 
-def search_spin(
-    q: QuantizedModel, rows: Floats, seed: int | None, method: str, backend: str
-) -> float:
-    """:func:`critical_spin` with the calibration of ``q``, whose outputs are scores."""
-    random = generator(seed)
-    classes = unwrap(q).model.decisions(rows)
-    trials = random.permutation(len(rows) * math.ceil(_LEAST_TRIALS / len(rows))) % len(rows)
-    key = int(random.integers(2**62))
-
-    def agrees(two_spin: int) -> bool:
-        trial, hits, seen = q.at_spin(two_spin / 2), 0, 0
-        while seen < len(trials):
-            block = trials[seen : seen + min(max(seen, 256), 8192)]
-            shot = trial.sample(rows[block], 1, key + seen, method=method, backend=backend)[0]
-            hits += int(np.sum(decide(shot) == classes[block]))
-            seen += len(block)
-            # Five standard deviations from the mark, the remaining trials would not turn it.
-            if abs(hits - AGREEMENT * seen) > 5 * math.sqrt(AGREEMENT * (1 - AGREEMENT) * seen):
-                break
-        return hits >= AGREEMENT * seen
-
-    failed, passed = 0, 1
+def search(trials: Trials) -> CriticalSpin:
     with progress("critical spin", None) as advance:
-        while not agrees(passed):
-            if passed > _LARGEST_TWO_SPIN:
-                return math.inf
-            failed, passed = passed, max(passed + 1, round(passed * 2**0.25))
+        if trials.plentiful:
+            spin, low, high = Scan(trials, advance).found()
+        else:
+            spin, low, high = Steering(trials, advance).found(trials.count, _FIRST_SPIN)
+    found = CriticalSpin(spin)
+    found.interval, found.shots = (low, high), trials.drawn
+    found.method, found.task = str(trials.criterion.method), str(trials.criterion.task)
+    return found
+
+
+def search_spin(trials: Trials) -> float:
+    """The spin alone. A small model's is quicker without its interval."""
+    if not trials.plentiful:
+        return float(search(trials))
+    with progress("critical spin", None) as advance:
+        return Scan(trials, advance).least()
+
+
+def search_layers(trials: Trials) -> LayerSpins:
+    layers, found = trials.model.layers, list[Found]()
+    count = max(math.ceil(_LAYER_SHARE * trials.count), trials.fewest)
+    with progress("critical spin of each layer", len(layers)) as advance:
+        for number in range(len(layers)):
+            known = [each.spin for each in found if each.spin < math.inf]
+            start = float(np.median(known[-5:] or [_FIRST_LAYER_SPIN]))
+            found.append(Steering(trials, only=number).found(count, start))
             advance()
-        while passed - failed > max(1, passed // 50):
-            middle = (failed + passed) // 2
-            failed, passed = (failed, middle) if agrees(middle) else (middle, passed)
-            advance()
-    return passed / 2
+    names = tuple(getattr(layer, "name", f"layer {n}") for n, layer in enumerate(layers))
+    return LayerSpins(names, np.array(found)[:, 0], np.array(found)[:, 1:])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tqnn.models import Dense
+from tqnn.models import ClassicalModel, Dense, Rows
 from tqnn.neural import QuantizedModel, unwrap
 from tqnn.runtime import Floats, TooExpensiveError, progress
 
@@ -35,17 +35,23 @@ class Narrowing:
 
 
 def narrowing(
-    q: QuantizedModel, x: Floats, spins: Sequence[float], seed: int, method: str, backend: str
+    q: QuantizedModel,
+    row: Rows,
+    spins: Sequence[float],
+    seed: int,
+    method: str,
+    backend: str,
+    shots: int = SHOTS,
 ) -> Narrowing:
-    """The densities of the output that is largest on ``x`` in the classical model."""
-    outputs = unwrap(q).model(x).ravel()
-    output = int(outputs.argmax())
-    densities = []
+    """The densities of the output that is largest in the classical model, on a batch of one."""
+    outputs = unwrap(q).model.outputs(row).ravel()
+    output, densities = int(outputs.argmax()), []
     with progress("distributions", len(spins)) as advance:
         for spin in spins:
-            trial = q.at_spin(spin)
-            exact = _contracted(trial, x, output, backend)
-            densities.append(exact or _sampled(trial, x, output, seed, method, backend))
+            if not (density := _contracted(trial := q.at_spin(spin), row[0], output, backend)):
+                drawn = trial.sample(row, shots, seed, method=method, backend=backend)
+                density = _histogram(trial, drawn.reshape(shots, -1)[:, output], output, method)
+            densities.append(density)
             advance()
     return Narrowing(output, float(outputs[output]), tuple(densities))
 
@@ -65,14 +71,16 @@ def _contracted(q: QuantizedModel, x: Floats, output: int, backend: str) -> Dens
     return Density(q.spin, True, float(exact.mean), float(exact.std), exact.values[span], density)
 
 
-def _sampled(
-    q: QuantizedModel, x: Floats, output: int, seed: int, method: str, backend: str
-) -> Density:
-    shots = q.sample(x[None], SHOTS, seed, method=method, backend=backend)[:, 0, output]
-    step = shots.std() / 4 or 1.0
-    if method == "exact" and isinstance(unwrap(q).model.nodes[-1].step, Dense):
+def _histogram(q: QuantizedModel, shots: Floats, output: int, method: str) -> Density:
+    model, bins = unwrap(q).model, 4 if len(shots) >= 1000 else 1.5
+    step = shots.std() / bins or 1.0
+    if (
+        method == "exact"
+        and isinstance(model, ClassicalModel)
+        and type(model.nodes[-1][0]) is Dense
+    ):
         step = _step(q, output)  # Each bin must hold equally many of the values that can occur.
-    width = step * max(1, round(shots.std() / 4 / step))
+    width = step * max(1, round(shots.std() / bins / step))
     edges = np.arange(shots.min() - step / 2, shots.max() + width, width)
     density, _ = np.histogram(shots, edges, density=True)
     middles = edges[1:] - width / 2

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tqnn.models import decide
+from tqnn.models import losses, variance_of
 from tqnn.neural import QuantizedModel, check_spin, unwrap
-from tqnn.runtime import Floats, integer, progress, shared_options
+from tqnn.runtime import Floats, Ints, integer, progress, shared_options
+from tqnn.semiclassical._trials import CLASSIFICATION, REGRESSION, Criterion
 
 SPINS = tuple(2.0**k for k in range(-1, 13))
 
@@ -28,8 +30,9 @@ class Sweep:
         An output's standard deviation over shots, as a root mean square over inputs and outputs.
     agreement : ndarray or None
         The share of shots whose class is the classical model's. None if it has no classes.
+        In regression, 1 less a shot's mean squared distance from the output over its variance.
     accuracy : ndarray or None
-        The share of shots whose class is the label. None without labels.
+        The share of shots whose class is the label, or in regression R². None without ``y``.
     limit_accuracy : ndarray or None
         The same for ``classical_limit()``: rounded weights, and no shot noise.
     """
@@ -45,7 +48,7 @@ class Sweep:
 @shared_options
 def spin_sweep(
     q: QuantizedModel,
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike | None = None,
     *,
     spins: Sequence[float] = SPINS,
@@ -53,25 +56,29 @@ def spin_sweep(
     seed: int | None = 0,
     method: str = "exact",
     backend: str = "numpy",
+    task: str | None = None,
 ) -> Sweep:
     """Measure a model at each of several spins, with its calibration kept.
 
-    Outputs are taken before a final softmax.
+    A classifier's outputs are taken before a final softmax.
 
     Parameters
     ----------
     q : QuantizedModel
         The result of :func:`quantize`.
-    X : array_like, shape (rows, ...)
+    X : array_like, dict, tuple or DataLoader
         The inputs.
-    y : array_like, shape (rows,), or None
-        The labels of a scikit-learn classifier; for other models, the numbers of the classes.
+    y : array_like or None
+        The labels of a scikit-learn classifier; for other models, the numbers of the classes; in
+        regression, the targets.
     spins : sequence of float
         By default 1/2, 1, 2, 4, ..., 4096.
     shots : int
         Of each row at each spin; at least 2.
     method : {"exact", "semiclassical"}
         How shots are drawn; see :meth:`QuantizedModel.sample`.
+    task : {"classification", "regression"} or None
+        None is classification, unless the model has no classes and there is a ``y``.
 
     Returns
     -------
@@ -85,30 +92,42 @@ def spin_sweep(
     >>> spin_sweep(q, [[0, 1], [1, 0]], spins=[0.5, 2]).weight_error.round(2).tolist()
     [0.24, 0.0]
     """
-    source, q = unwrap(q).model.logits(), q.logits()
+    classless = unwrap(q).model.classes is None
+    regresses = Criterion(task=task).task == REGRESSION or (
+        classless and not task and y is not None
+    )
+    source = unwrap(q := q if regresses else q.logits()).model
     rows = source.rows(X)
     shots, spins = integer(shots, "shots", least=2), [check_spin(spin) for spin in spins]
     if not (spins and rows.size):
         raise ValueError("a sweep needs at least one spin and one row of X")
-    classical = source.decisions(rows)
-    labels = None if y is None else source.class_numbers(y, len(rows))
+    source = source.numbered() if classless and task == CLASSIFICATION else source
+    given = source.targets if regresses else source.class_numbers
+    truth = None if y is None else given(y, len(rows))
+    classical = source.outputs(rows) if regresses else source.decisions(rows)
     errors, spreads, agreements, accuracies, limits = [], [], [], [], []
     with progress("sweep", len(spins)) as advance:
         for spin in spins:
             trial = q.at_spin(spin)
             samples = trial.sample(rows, shots, seed, method=method, backend=backend)
-            limit, decided = unwrap(trial).limit(), decide(samples)
+            limit = unwrap(trial).limit()
             errors.append(weight_error(q, limit.weights))
             unit = math.ldexp(0.5, math.frexp(np.abs(samples).max())[1])  # Or squares may overflow.
             spreads.append(unit * math.sqrt((samples / unit).var(axis=0, ddof=1).mean()))
-            if source.classes is not None:
-                agreements.append(np.mean(decided == classical))
-                if labels is not None:
-                    accuracies.append(np.mean(decided == labels))
-                    limits.append(np.mean(limit.decisions(rows) == labels))
+            if regresses or source.classes is not None:
+                agreements.append(score(samples, classical))
+            if truth is not None:
+                accuracies.append(score(samples, truth))
+                limits.append(score(limit.outputs(rows), truth))
             advance()
     optional = (np.array(column) if column else None for column in (agreements, accuracies, limits))
     return Sweep(np.array(spins), np.array(errors), np.array(spreads), *optional)
+
+
+def score(outputs: Floats, truth: Floats | Ints) -> float:
+    """The accuracy on numbered classes, or R² on targets. It is NaN if those do not vary."""
+    variance = variance_of(truth)
+    return math.nan if variance == 0 else float(np.mean(1 - losses(outputs, truth, variance)))
 
 
 def weight_error(q: QuantizedModel, weights: Sequence[Floats]) -> float:

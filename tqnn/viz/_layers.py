@@ -7,59 +7,54 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from tqnn.models import ClassicalModel
-from tqnn.networks import SpinNetwork, graph_of, labels_of, layout_of
+from tqnn.models import ClassicalModel, Model
+from tqnn.models.hosts import HostedModel
+from tqnn.networks import node_label
 from tqnn.runtime import Floats, Ints
 from tqnn.viz._architecture import describe
 from tqnn.viz._architecture import sizes as written
+from tqnn.viz._sketch import Sketch
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, spin_label
 
 MAX_LINKS = 120
+_LONGEST_NAME, _OPEN_END = 34, "#2a9d6f"
 _ADDED: dict[str, Any] = {"color": INK, "linewidth": 0.9, "linestyle": "--"}
 
 
 def draw_layers(
-    ax: Axes,
-    network: SpinNetwork,
-    max_links: int,
-    widest: float,
-    model: ClassicalModel | None = None,
+    ax: Axes, sketch: Sketch, max_links: int, widest: float, model: Model | None = None
 ) -> None:
     """Draw on ``ax``, with the full line width standing for the spin ``widest``.
 
     A ``model`` that is more than a dense chain names the layers, and shows its additions.
     """
-    graph, layout = graph_of(network), layout_of(network)
-    sizes, depths, spins = layout.layers, layout.depths, network.spins
-    places = np.column_stack([depths, np.concatenate([(np.arange(n) + 0.5) / n for n in sizes])])
-    gaps = depths[graph.ends[:, 1]] - 1
-    chosen = [
-        _strongest(np.flatnonzero(gaps == g), spins, max_links) for g in range(len(sizes) - 1)
-    ]
-    shown = np.concatenate(chosen)
-    full_width = float(np.clip(25 / np.sqrt(max(map(len, chosen)) + 1), 1.6, 4.0))
+    places, spins = sketch.places, np.abs(sketch.spins)
+    full_width = float(np.clip(25 / np.sqrt(min(sketch.counts.max(), max_links) + 1), 1.6, 4.0))
     full_width *= 0.7 if model and not model.is_chain else 1
 
     def width(spin: Floats | float) -> Floats:
         return np.asarray(full_width * (0.16 + 0.84 * spin / widest))
 
     lines = LineCollection(
-        _curves(places, graph.ends[shown]),
-        linewidths=width(spins[shown]).tolist(),
-        colors=np.where(labels_of(network).turned[shown], NEGATIVE, POSITIVE).tolist(),
+        _curves(places, sketch.ends),
+        linewidths=width(spins).tolist(),
+        colors=np.where(sketch.spins < 0, NEGATIVE, POSITIVE).tolist(),
         alpha=0.55,
     )
     ax.add_collection(lines)
-    linked = np.isin(np.arange(len(places)), graph.ends)
-    areas = np.clip(220 / np.array(sizes), 1.2, 8)[depths] ** 2
-    colours = np.where(linked, INK, FAINT).tolist()
+    areas = np.clip(220 / sketch.crowds, 1.2, 8) ** 2
+    colours = np.where(
+        sketch.linked, np.where(places[:, 0] % 1 > 0, _OPEN_END, INK), FAINT
+    ).tolist()
     ax.scatter(places[:, 0], places[:, 1], s=areas, c=colours, linewidths=0, zorder=3)
 
-    _label_axes(ax, sizes, np.bincount(gaps, minlength=len(chosen)), max_links)
+    _label_axes(ax, sketch.sizes, sketch.counts, max_links)
     keys = [Line2D([], [], color=POSITIVE, label="+"), Line2D([], [], color=NEGATIVE, label="$-$")]
-    if model and not model.is_chain:
+    if isinstance(model, HostedModel):
+        keys += _name_layers(ax, model, sketch)
+    elif isinstance(model, ClassicalModel) and not model.is_chain:
         keys += _name_steps(ax, model)
-    for spin in np.unique(np.sort(spins[shown])[[0, -1]]) if len(shown) else ():
+    for spin in np.unique(np.sort(spins)[[0, -1]]) if len(spins) else ():
         label = f"j = {spin_label(spin)}"
         keys.append(Line2D([], [], color=INK, linewidth=float(width(spin)), label=label))
     ax.legend(
@@ -74,19 +69,13 @@ def draw_layers(
     )
 
 
-def _strongest(links: Ints, spins: Floats, count: int) -> Ints:
-    """The ``count`` largest spins, weakest first. Ties are shuffled, to favour no neuron."""
-    shuffled = np.random.default_rng(0).permutation(links)
-    return shuffled[np.argsort(spins[shuffled], kind="stable")[-count:]]
-
-
 def _curves(places: Floats, ends: Ints) -> list[Floats]:
     """Parallel links fan out, and links that skip a layer pass above it, in a bundle."""
     _, pairs, counts = np.unique(ends, axis=0, return_inverse=True, return_counts=True)
     left, curves = counts.tolist(), []
     for (tail, head), pair in zip(places[ends], pairs.ravel().tolist(), strict=True):
         left[pair] -= 1
-        along = np.linspace(0, 1, 13 if head[0] - tail[0] == 1 else 97)
+        along = np.linspace(0, 1, 13 if head[0] - tail[0] <= 1 else 97)
         x, y = (tail + along[:, None] * (head - tail)).T
         bow = (-1) ** left[pair] * ((left[pair] + 1) // 2) * min(0.05, 0.5 / counts[pair])
         y = y + bow * along * (1 - along)
@@ -112,6 +101,23 @@ def _name_steps(ax: Axes, model: ClassicalModel) -> list[Line2D]:
         ax.plot(later, -0.04, "v", color=INK, markersize=4)
     ax.set_ylim(1.13, -0.3 if additions else -0.1)
     return [Line2D([], [], label="added", **_ADDED)] * bool(additions)
+
+
+def _name_layers(ax: Axes, model: HostedModel, sketch: Sketch) -> list[Line2D]:
+    """By their parameters. A user's names are never read as formulas."""
+    names = [f"{sketch.sizes[0]} inputs"]
+    for number, (layer, size) in enumerate(zip(model.layers, sketch.sizes[1:], strict=True)):
+        name = node_label(layer.name.removesuffix(".weight"))
+        name = name if len(name) <= _LONGEST_NAME else f"\u2026{name[1 - _LONGEST_NAME :]}"
+        names.append(f"{name}\n{number}: {layer.describe()}, {size:,}")
+    style: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    ax.set_xticks(
+        range(len(names)), names, fontsize=_font(ax, len(names), 4.5), parse_math=False, **style
+    )
+    ax.set(xlabel="layer: its parameter, kind and width", ylabel="channel or neuron")
+    ax.set_ylim(1.1, -0.22)
+    key = Line2D([], [], color=_OPEN_END, marker="o", linestyle="", markersize=4, label="open end")
+    return [key] * bool((sketch.places[:, 0] % 1 > 0).any())
 
 
 def _font(ax: Axes, columns: int, width: float) -> float:

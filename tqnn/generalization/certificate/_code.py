@@ -144,7 +144,9 @@ def check_precision(precision: int) -> int:
 
 def _message(q: QuantizedModel, precision: int) -> Writer:
     inside, precision, writer = unwrap(q), check_precision(precision), Writer()
-    model, two_spins = inside.model, inside.two_spins
+    model, two_spins = inside.whole("a model's code"), inside.two_spins
+    if isinstance(q.spin, tuple):
+        raise ValueError("a model's code holds one spin for all layers: use q.at_spin(J)")
     writer.number(_VERSION)
     if writer.flag(2 * q.spin % 1):
         numbers.write_positive(writer, np.array([q.spin]))

@@ -116,8 +116,8 @@ def occam_bound(
         raise TypeError(
             f"q must be the result of tqnn.quantize or a code, not a {type(q).__name__}"
         )
-    rows = unwrap(q).model.rows(X)
-    labels, found = _labels(y, rows, unwrap(q).model), list[OccamBound]()
+    rows = (source := unwrap(q).whole("the Occam bound")).rows(X)
+    labels, found = _labels(y, rows, source), list[OccamBound]()
     for digits in _PRECISIONS if precision is None else [check_precision(precision)]:
         code = encode(q, precision=digits)
         model = decode_model(code, max_size=2**62)

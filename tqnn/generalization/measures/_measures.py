@@ -3,7 +3,9 @@
 import math
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +14,21 @@ from tqnn.generalization.certificate import code_length
 from tqnn.generalization.measures import _norms
 from tqnn.generalization.measures._sharpness import sharpness
 from tqnn.generalization.measures._swap import coherent_positions, swap
-from tqnn.neural import QuantizedModel, check_spin, quantize, unwrap
-from tqnn.neural.sampling import check_method
+from tqnn.models import ClassicalModel, Rows, are_targets
+from tqnn.models.hosts import Select
+from tqnn.models.importers import read_model
+from tqnn.neural import QuantizedModel, check_margins, check_spin, quantize_batches, unwrap
 from tqnn.runtime import Floats, Ints, generator, progress, shared_options
-from tqnn.semiclassical import search_spin, warn_if_misleading
+from tqnn.semiclassical import (
+    PLENTY,
+    REGRESSION,
+    SMALL,
+    Criterion,
+    Trials,
+    search_spin,
+    warn_of_one_class,
+    warn_of_outliers,
+)
 
 _AT_A_SPIN = (
     "total_spin",
@@ -48,38 +61,57 @@ _CAUSES = {
     **dict.fromkeys(("spin_swap_gap", "swap_gap", "neighbour_error"), "X has under six rows"),
     "sharpness": "no noise adds 0.1 to the error",
 }
+_CAUSES_IF_HOSTED = {
+    **dict.fromkeys(
+        ("spin_code_length", "path_norm", "path_norm_margin"),
+        "the model is hosted, so tqnn does not know the steps between its layers",
+    ),
+    **dict.fromkeys(
+        ("spin_swap_gap", "swap_gap", "neighbour_error"),
+        "X has under six rows, or no rows of real numbers in one shape",
+    ),
+}
 
 
 @shared_options
 def complexity_measures(
     model: object,
-    X: ArrayLike,
+    X: Any,
     y: ArrayLike,
     *,
     spin: float | None = None,
     seed: int | None = 0,
-    method: str = "exact",
+    method: str | None = None,
+    task: str | None = None,
+    effort: float = 1.0,
+    clip: float = 0.0,
+    headroom: float = 0.0,
+    select: Select = None,
 ) -> dict[str, float]:
-    """Measures of a classifier's complexity, given its training rows and their labels.
+    """Measures of a model's complexity, given its training rows and their labels.
 
     Parameters
     ----------
     model : object
-        A classifier that :func:`quantize` takes.
-    X : array_like, shape (rows, ...)
+        Any that :func:`quantize` takes.
+    X : array_like, dict, tuple or DataLoader
         Its training inputs.
-    y : array_like, shape (rows,)
-        The labels of a scikit-learn classifier; for other models, the numbers of the classes.
+    y : array_like
+        The labels of a scikit-learn classifier; for other models, the numbers of the classes; in
+        regression, the targets.
     spin : float or None
         Where the spin network is measured. None is the critical spin.
-    method : {"exact", "semiclassical"}
-        How shots are drawn; see :meth:`QuantizedModel.sample`.
+    task : {"classification", "regression"} or None
+        None is regression if the model has no classes, or if ``y`` holds fractions.
+    method, effort, clip, headroom, select : optional
+        See :func:`critical_spin`.
 
     Returns
     -------
     dict of str to float
         Those of the spin network have "spin" in the key, and the rest are their classical rivals. A
-        measure that is undefined for this model is NaN, and a warning says why.
+        measure that is undefined for this model is NaN, and a warning says why. A regression has
+        no keys with a margin.
 
     Examples
     --------
@@ -89,46 +121,59 @@ def complexity_measures(
     >>> measures["path_norm"], measures["spin_betti_1"]
     (5.0, 0.0)
     """
-    check_method(method)
     spin = None if spin is None else check_spin(spin)
-    q = quantize(model, X).logits()
-    rows = unwrap(q).model.rows(X)
-    found = measure(q, rows, unwrap(q).model.class_numbers(y, len(rows)), spin, seed, method)
-    warn_if_misleading(found["critical_spin"], q, rows, seed, method, "numpy")
-    undefined = [name for name in _CAUSES if math.isnan(found[name])]
-    if causes := [f"{', '.join(names)}: {why}" for why, names in groupby(undefined, _CAUSES.get)]:
+    criterion = Criterion(seed, method, task=task, effort=effort)
+    model = unwrap(model).model if isinstance(model, QuantizedModel) else model
+    source, batches = read_model(model, X, select, most_links=SMALL)
+    rows = np.concatenate(list(batches))
+    q = quantize_batches(source, [rows], *check_margins(clip, headroom))
+    if task is None and are_targets(y, source):
+        criterion = replace(criterion, task=REGRESSION)
+    trials = Trials(q, rows, criterion)
+    if trials.classifies:
+        source, q = source.numbered() if source.classes is None else source, q.logits()
+    truth = (source.class_numbers if trials.classifies else source.targets)(y, len(rows))
+    found = measure(q, rows, truth, spin, trials)
+    warn_of_one_class(trials)
+    if not (clip or headroom):
+        warn_of_outliers(found["critical_spin"], q, rows, trials)
+    why = _CAUSES if isinstance(source, ClassicalModel) else _CAUSES | _CAUSES_IF_HOSTED
+    undefined = [name for name in why if math.isnan(found.get(name, 0))]
+    if causes := [f"{', '.join(names)}: {cause}" for cause, names in groupby(undefined, why.get)]:
         warnings.warn(f"some measures are undefined, and so NaN. {'; '.join(causes)}", stacklevel=2)
     return found
 
 
 def measure(
-    q: QuantizedModel, rows: Floats, y: Ints, spin: float | None, seed: int | None, method: str
+    q: QuantizedModel, rows: Rows, y: Floats | Ints, spin: float | None, trials: Trials
 ) -> dict[str, float]:
-    """The same for checked arguments, with classes by number. The outputs of ``q`` are scores."""
+    """The same for checked arguments. With classes by number, the outputs of ``q`` are scores."""
     found = {}
     with progress("measures", len(MEASURES)) as advance:
-        for name, value in _each(q, rows, y, spin, seed, method):
+        for name, value in _each(q, rows, y, spin, trials):
             found[name] = float(value)
             advance()
-    return {name: found[name] for name in MEASURES}
+    return {name: found[name] for name in MEASURES if name in found}
 
 
 def _each(
-    q: QuantizedModel, rows: Floats, y: Ints, spin: float | None, seed: int | None, method: str
+    q: QuantizedModel, rows: Rows, y: Any, spin: float | None, trials: Trials
 ) -> Iterator[tuple[str, float]]:
-    model, critical = unwrap(q).model, search_spin(q, rows, seed, method, "numpy")
+    model, critical, seed = unwrap(q).model, search_spin(trials), trials.criterion.seed
+    share = 1.0 if trials.plentiful else min(trials.count / PLENTY, 1.0)
     yield "critical_spin", critical
     yield from zip(_AT_A_SPIN, _of_network(q, spin or critical), strict=True)
-    yield "spin_swap_gap", swap(model, rows, y, coherent_positions(q, rows), generator(seed)).gap
+    positions = None if model.flat(rows) is None else coherent_positions(q, rows)
+    yield "spin_swap_gap", swap(model, rows, y, positions, generator(seed), share).gap
     yield "parameter_count", _norms.parameter_count(model)
-    margin = _norms.margin(model.outputs(rows), y)
+    margin = _norms.margin(model.outputs(rows), y) if trials.classifies else None
     for name, norm in _NORMS.items():
-        value = norm(model)
-        yield name, value
-        yield f"{name}_margin", value / margin if margin > 0 else math.nan
-    yield "sharpness", sharpness(model, rows, y, generator(seed))
+        yield name, (value := norm(model))
+        if margin is not None:
+            yield f"{name}_margin", value / margin if margin > 0 else math.nan
+    yield "sharpness", sharpness(model, rows, y, generator(seed), share)
     yield "weight_variance", _norms.weight_variance(model)
-    control = swap(model, rows, y, rows, generator(seed))
+    control = swap(model, rows, y, None, generator(seed), share)
     yield "swap_gap", control.gap
     yield "neighbour_error", control.neighbour_error
 
@@ -142,10 +187,10 @@ def _of_network(q: QuantizedModel, spin: float) -> list[float]:
     # A link of relative strength r switches on at spin 1 / (4 r).
     lifetimes = 1 - 0.25 / deaths[np.isfinite(deaths)]
     return [
-        sum(np.abs(spins).sum() for spins in q.spins),
+        sum(np.abs(unwrap(q).rounded(n)).sum() / 2 for n in range(len(unwrap(q).calibrations))),
         topology.total_valence,
         *topology.betti,
         math.sqrt(np.square(lifetimes).sum() / max(len(lifetimes), 1)),
         topology.log_dimension,
-        code_length(q),
+        code_length(q) if isinstance(unwrap(q).model, ClassicalModel) else math.nan,
     ]

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from tqnn.models import ClassicalModel, Weighted
+from tqnn.models import Model, Rows, Weighted, losses, variance_of
 from tqnn.runtime import Floats, Ints
 
 _RISE = 0.1
@@ -15,20 +15,25 @@ _MOST_KEPT = 2**20
 _OCTAVES, _HALVINGS = (-12.0, 4.0), 9
 
 
-def sharpness(model: ClassicalModel, rows: Floats, y: Ints, random: np.random.Generator) -> float:
+def sharpness(
+    model: Model, rows: Rows, y: Floats | Ints, random: np.random.Generator, share: float = 1.0
+) -> float:
     """1 / s^2, where noise of deviation s |w| on each parameter w adds 0.1 to the error.
 
     It is NaN if no s up to 16 does, as for a model that guesses. Each draw keeps its noise and its
-    rows for all s, so that bisection follows one curve.
+    rows for all s, so that bisection follows one curve. A large model gets a ``share`` of the work.
     """
-    seeds = random.integers(2**62, size=_DRAWS).tolist()
+    draws = max(4, round(_DRAWS * math.sqrt(share)))
+    most, variance = max(4, round(_ROWS * _DRAWS * share / draws)), variance_of(y)
+    seeds = random.integers(2**62, size=draws).tolist()
     small = sum(weights.size for weights in model.weights) <= _MOST_KEPT
 
     @lru_cache(_DRAWS if small else 0)
     def draw(seed: int) -> tuple[Ints, list[tuple[Floats, Floats]]]:
         luck = np.random.default_rng(seed)
-        return luck.permutation(len(rows))[:_ROWS], [_noise(old, luck) for old in model.layers]
+        return luck.permutation(len(rows))[:most], [_noise(old, luck) for old in model.layers]
 
+    @np.errstate(over="ignore", invalid="ignore")
     def error(spread: float) -> float:
         errors = []
         for chosen, noises in map(draw, seeds):
@@ -36,7 +41,8 @@ def sharpness(model: ClassicalModel, rows: Floats, y: Ints, random: np.random.Ge
                 replace(old, weights=old.weights + spread * dw, biases=old.biases + spread * db)
                 for old, (dw, db) in zip(model.layers, noises, strict=True)
             ]
-            errors.append(np.mean(model.with_layers(layers).decisions(rows[chosen]) != y[chosen]))
+            outputs = model.with_layers(layers).outputs(rows[chosen])
+            errors.append(losses(outputs, y[chosen], variance).mean())
         return float(np.mean(errors))
 
     allowed, (low, high) = error(0.0) + _RISE, _OCTAVES

@@ -122,7 +122,7 @@ def select_spin(
     bounds = [_spin_bound(wrong, size, features, spin, share) for wrong, spin in pairs]
     chosen = choose(method, names, models, errors, size, share, bounds)
     q = chosen.model if count == 1 else _quantized(model, rows, labels, box).at_spin(chosen.best)
-    named = unwrap(q).model.named(column_names(X))
+    named = unwrap(q).whole("select_spin").named(column_names(X))
     return replace(chosen, model=QuantizedModel(named, unwrap(q).calibrations, q.spin))
 
 
@@ -131,7 +131,8 @@ def _held_out(
 ) -> Selection:
     from tqnn.neural import unwrap
 
-    rows, classes = check_matrix(unwrap(q).model.rows(X), "X"), unwrap(q).model.classes
+    rows, classes = unwrap(q).model.rows(X), unwrap(q).model.classes
+    rows = check_matrix(rows, "X") if rows.ndim > 1 else rows  # A hosted model's are objects.
     labels = check_labels(y, len(rows))
     if classes is None:
         raise ValueError("the model is not a classifier")

@@ -83,6 +83,14 @@ class HostedModel(Model):
             raise ValueError("X is empty: it needs at least one row")
         return rows
 
+    def flat(self, rows: Rows) -> Floats | None:
+        if not rows[0].real or any(row.form != rows[0].form for row in rows):
+            return None
+        return np.array([np.hstack([row.own[key].ravel() for key in row.real]) for row in rows])
+
+    def unflat(self, numbers: Floats, rows: Rows) -> Rows:
+        return np.fromiter(map(Row.with_real, rows, numbers), object, len(rows))
+
     def run(self, rows: Rows, visit: Visit | None = None) -> Floats:
         """From rows of one form to their outputs."""
         # A lone row runs twice, since many models squeeze away an axis of length 1.
@@ -103,7 +111,9 @@ class HostedModel(Model):
 
     def split(self, rows: Rows, most: float = np.inf) -> list[Rows]:
         """Batches that can be run, whose widest value has at ``most`` so many numbers."""
-        most = min(most, _FIRST_BATCH if self.host.learning else _BATCH)
+        # Each batch reads all weights, which is worth it only if its values are not far fewer.
+        usual = max(_BATCH, *(weights.size // 2 for weights in self.weights))
+        most = min(most, _FIRST_BATCH if self.host.learning else usual)
         return list(runs(rows, most / self.host.survey.growth))
 
     def in_batches(

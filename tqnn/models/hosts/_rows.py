@@ -27,6 +27,18 @@ class Row:
         return sum(int(part.size) for part in self.own.values())
 
     @property
+    def real(self) -> list[int | str]:
+        """The keys of its floats."""
+        return [key for key, part in self.own.items() if part.dtype.kind == "f"]
+
+    def with_real(self, numbers: NDArray[Any]) -> "Row":
+        parts = np.split(numbers, np.cumsum([self.own[key].size for key in self.real]))
+        new = {
+            k: part.reshape(self.own[k].shape) for k, part in zip(self.real, parts, strict=False)
+        }
+        return Row(self.own | new, self.shared)
+
+    @property
     def form(self) -> Any:
         """Rows of one form can be stacked."""
         shared = {k: id(v) if isinstance(v, np.ndarray) else v for k, v in self.shared.items()}

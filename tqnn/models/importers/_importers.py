@@ -1,5 +1,6 @@
 """Choosing the reader for whatever a user calls a model."""
 
+import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -16,12 +17,20 @@ from tqnn.models.hosts import Host, HostedModel, Select, open_hosted
 from tqnn.runtime import Floats, real_array, refuse_impostor, require
 
 
-def read_model(model: object, X: Any, select: Select = None) -> tuple[Model, Iterator[Rows]]:
-    """The model, taken apart if it can be and else hosted, and ``X`` as its batches, read once."""
+def read_model(
+    model: object, X: Any, select: Select = None, *, most_links: float = math.inf
+) -> tuple[Model, Iterator[Rows]]:
+    """The model, taken apart if it can be and else hosted, and ``X`` as its batches, read once.
+
+    Past ``most_links`` hosting comes first, since a framework is faster in single precision.
+    """
     batches = iter(X) if (labelled := is_stream(X)) else iter([X])
     if (first := next(batches, None)) is None and labelled:
         raise ValueError("X is empty: calibration needs at least one row")
     source = _source(model, first, labelled, select)
+    if isinstance(source, ClassicalModel) and source.links > most_links and (host := _host(model)):
+        with suppress(ValueError, ImportError):
+            source = open_hosted(host(model, select), first, labelled=labelled)
     return source, (source.batch(each, labelled=labelled) for each in chain([first], batches))
 
 

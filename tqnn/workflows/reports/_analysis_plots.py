@@ -20,7 +20,7 @@ def networks(models: Sequence[QuantizedModel]) -> Picture:
         panels(len(models), height=5.6) if side_by_side else panels(1, rows=len(models), height=3.9)
     )
     for ax, q in zip(axes, models, strict=True):
-        viz.draw_layers(ax, q.network, viz.MAX_LINKS, models[-1].spin, source)
+        viz.draw_layers(ax, viz.of_model(q, viz.MAX_LINKS), viz.MAX_LINKS, models[-1].spin, source)
         ax.set_title(f"J = {spin_label(q.spin)}")
     return figure
 

@@ -9,7 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 from tqnn.classifiers import SemiclassicalPerceptron, TQNNClassifier
 from tqnn.neural import quantize, unwrap
 from tqnn.runtime import Row
-from tqnn.semiclassical import search_spin
+from tqnn.semiclassical import Criterion, Trials, search_spin
 from tqnn.workflows._records import averaged, succeeded
 from tqnn.workflows.studies._design import Design, Trial, fit, presets, trials_of
 from tqnn.workflows.studies._recipe import CHOICES, REGULARIZERS, Recipe
@@ -54,7 +54,7 @@ def _experiment(recipe: Recipe, task: Task, seed: int, learner: str) -> list[Row
     q = quantize(model, task.X, _SPIN)
     classical = {key: error_rate(model(X), y) for key, (X, y) in parts.items()}
     shots = {k: error_rate(q.sample(X, 1, seed, method=METHOD), y) for k, (X, y) in parts.items()}
-    critical = search_spin(q, unwrap(q).model.rows(task.X), seed, METHOD, "numpy")
+    critical = search_spin(Trials(q, unwrap(q).model.rows(task.X), Criterion(seed, METHOD)))
     return [
         {**classical, "epochs_run": epochs},
         {"learner": "spin_network", **shots, "spin": _SPIN, "critical_spin": critical},

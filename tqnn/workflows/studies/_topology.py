@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tqnn.generalization.measures import measure, rank_measures
 from tqnn.neural import QuantizedModel, quantize, unwrap
 from tqnn.runtime import Floats, Ints, Row
+from tqnn.semiclassical import Criterion, Trials
 from tqnn.workflows._records import estimate, grouped, succeeded
 from tqnn.workflows.studies._cells import fingerprint
 from tqnn.workflows.studies._design import Design, fit, trials_of
@@ -67,7 +68,7 @@ def assess(
         "train_error": errors[0],
         "test_error": errors[1],
         "gap": errors[1] - errors[0],
-        **measure(q, *train, None, seed, METHOD),
+        **measure(q, *train, None, Trials(q, train[0], Criterion(seed, METHOD))),
     }
 
 

@@ -64,7 +64,9 @@ class Map(Site):
             self._bias, self._rest, self.inputs = None, own, [*self.inputs, own.key]
         else:
             self._bias = None
-        self._use = register.use(key, weights, 0 if biases is None else biases, self.groups)
+        self._use = register.use(
+            key, weights, 0 if biases is None else biases, self.node, self.groups
+        )
 
     def run(self, values: Values) -> Running:
         data = values[self.inputs[0]]

@@ -52,11 +52,11 @@ class Recurrence(Site):
         cuts = [(0, rows - self._width), (rows - self._width, rows)] if apart else [(0, rows)]
         self._uses: list[list[Use]] = []
         for way, (first, second) in enumerate(B.reshape(ways, 2, rows)):
-            uses = [register.use(keys[_W], W[way], first, part=f"[{way}]")]
+            uses = [register.use(keys[_W], W[way], first, node, part=f"[{way}]")]
             for start, stop in cuts:
                 part = f"[{way}, {start}:{stop}]" if apart else f"[{way}]"
                 uses.append(
-                    register.use(keys[_R], R[way, start:stop], second[start:stop], part=part)
+                    register.use(keys[_R], R[way, start:stop], second[start:stop], node, part=part)
                 )
             self._uses.append(uses)
         register.note_bias(keys[_B])

@@ -20,6 +20,8 @@ Request: TypeAlias = tuple[int, Floats, Window | None]
 """The arguments of a ``Visit``."""
 Running: TypeAlias = Generator[Request, Floats, Any]
 """It asks for each layer's output, so that one visit can serve several runs of the graph."""
+_ANONYMOUS = "onnx::", "val_"
+"""How torch's exporters begin the name of a weight that they have transposed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,9 @@ class Register:
         real = isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size > 0
         return real and bool(self.ledger.origins[key])
 
-    def use(self, key: str, weights: Floats, biases: Any, groups: int = 1, part: str = "") -> Use:
+    def use(
+        self, key: str, weights: Floats, biases: Any, node: Node, groups: int = 1, part: str = ""
+    ) -> Use:
         """``weights`` are the constant ``key``, or a ``part`` of it, in a layer's form."""
         names, census = self.ledger.origins[key], self.ledger.census
         weights = weights.astype(self._dtype, copy=False)
@@ -76,7 +80,9 @@ class Register:
                 offset = biases - layer.biases
                 return Use(index, layer, offset if offset.any() else None)
         name = max(sorted(names), key=census.sizes.__getitem__)
-        if alike and not part:
+        if node.name and name.startswith(_ANONYMOUS):
+            name = node.name
+        elif alike and not part:
             part = f" as {key}"
         census.mapped(names, weights.size if len(names) == 1 else None)
         alike.append(len(self.layers))
