@@ -8,6 +8,7 @@ import tqnn
 from tests.support import random_model
 from tqnn.networks import Graph, Labels, Layout
 from tqnn.networks._topology import invariants
+from tqnn.recoupling import _counting
 from tqnn.recoupling._counting import log_invariant_count
 
 
@@ -77,3 +78,13 @@ def test_a_neural_networks_graph_has_the_topology_of_its_model():
     q = tqnn.quantize(*random_model((5, 4, 2)), spin=2)
     ours, its = q.network.topology(), q.topology()
     assert (ours.betti, ours.log_dimension) == (its.betti, its.log_dimension)
+
+
+@pytest.mark.parametrize("links", [1, 2, 3, 5, 8])
+def test_a_few_large_spins_are_counted_as_small_ones_are(links, monkeypatch):
+    two_spins = np.random.default_rng(links).integers(40, size=(20, links))
+    by_angles = _counting.log_coupling_count(two_spins)
+    monkeypatch.setattr(_counting, "_LARGE", 0)
+    assert _counting.log_coupling_count(two_spins) == pytest.approx(by_angles, rel=1e-12)
+    # Three equal spins j have 3j^2 + 3j + 1 states of M = 0.
+    assert _counting.log_coupling_count(np.full(3, 2 * 10**12)) == pytest.approx(math.log(3e24))

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import tqnn
+from tests.hosting.architectures import build
 from tqnn import Cobordism, ControlFlow, SpinNetwork, Surface, TooExpensiveError, Triangulation
 from tqnn.recoupling._clebsch_gordan import three_j_table
 
@@ -82,6 +83,11 @@ def distribution(sizes, spin, **options):
     return partial(tqnn.quantize(model, X, spin=spin).distribution, X[0], **options)
 
 
+def hosted_shots(method):
+    model, X = build("U-Net")
+    return partial(tqnn.quantize(model, X).sample, X, 50, method=method)
+
+
 def evaluate(network, **options):
     return partial(tqnn.evaluate, network, **options)
 
@@ -128,6 +134,8 @@ RUNS = {
     "transition": (lambda: partial(flow(16, flow(16)).transition, 4), 6),
     "wide layer": (lambda: distribution((1000, 500, 1), 8, tolerance=1e-3), 6),
     "deep": (lambda: distribution((4, 2, 2, 1), 24), 2),
+    "hosted shots": (lambda: hosted_shots("semiclassical"), 2),
+    "hosted exact shots": (lambda: hosted_shots("exact"), 2),
     "many inputs": (lambda: distribution((3000, 1, 1, 1), 2), 1.5),
 }
 REFUSALS = {

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 import tqnn
+from tqnn.models.hosts import Host
 
 FORMAT1 = Path(__file__).parent / "format1"
 ANGLE = 0.7
@@ -62,6 +63,14 @@ def described(value):
         return type(value), [described(item) for item in value]
     if type(value).__name__ == "Range":  # Its precision is 0 or 0.0.
         return described((value.low, value.high, float(value.precision)))
+    if isinstance(value, Host):  # The rest of it is torch's or ONNX's.
+        program = getattr(value, "stored", None) or (
+            value.source.proto(),
+            value.ranks,
+            value.single,
+        )
+        plain = {key: item for key, item in vars(value).items() if type(item) in (str, int, bool)}
+        return described([program, plain, value.survey, value.select])
     if hasattr(value, "__dict__"):
         return type(value), described(vars(value))
     return type(value), hex(value) if type(value) is int else repr(value)

@@ -94,11 +94,13 @@ def test_another_form_of_the_data_is_taken_only_with_a_warning():
     ("options", "message"),
     [
         ({"model": nn.Sequential(nn.Flatten(), nn.Linear(90, 5))}, "has 3 classes.*model has 5"),
-        ({"model": nn.Sequential(nn.Conv2d(3, 3, 1), nn.ELU())}, "ELU at position '1'"),
+        ({"model": nn.Sequential(nn.Conv2d(3, 3, 1), nn.ELU())}, "labels are texts.*no targets"),
+        ({"model": nn.Sequential(nn.Conv2d(2, 3, 1), nn.ELU())}, "fails on rows of shape"),
+        ({"model": nn.Sequential(nn.Flatten(), nn.ELU())}, "no dense or convolutional layer"),
         ({"model": tqnn.FeedForward([np.eye(3)], [np.zeros(3)])}, "3 features are expected"),
         (
             {"model": MLPRegressor(hidden_layer_sizes=2).partial_fit(DATA.X, Y)},
-            "needs a classifier",
+            "labels are texts",
         ),
         ({"model": brightest_channel(), "mean": [1, 2]}, "mean has 2 numbers, for 3 channels"),
         ({"model": brightest_channel(), "std": 0}, "std must be positive"),

@@ -38,9 +38,10 @@ _DATA: Flags = {
 }
 _BACKEND: Flags = {"--backend": (BACKENDS, "cupy does the heavy work on a GPU (default: numpy)")}
 _MODEL: Flags = {
-    "--model FILE": (
+    "--model MODEL": (
         Path,
-        "a trained classifier: an ONNX file, or one from tqnn.save (default: train two MLPs)",
+        "an ONNX file, a file from tqnn.save, or the name or folder of a Hugging Face model, whose "
+        "--data is a folder of pictures or a table of texts (default: train two MLPs)",
     ),
     "--hidden WIDTHS": (
         _widths,
@@ -58,6 +59,19 @@ _INPUTS: Flags = {
         ("exact", "semiclassical"),
         "how shots are drawn (default: exact, unless the model is too large)",
     ),
+    "--text COLUMN": (str, "a table's column of texts (default: by its name or its words)"),
+    "--select NAME": (str, "which of the model's outputs to measure (default: its logits)"),
+    "--task": (
+        ("classification", "regression"),
+        "(default: classification, unless a given model or its labels have no classes)",
+    ),
+    "--agreement SHARE": (float, "that a shot must reach at the critical spin (default: 0.9)"),
+    "--effort N": (float, "multiplies the shots that find the critical spin (default: 1)"),
+    "--clip SHARE": (
+        float,
+        "of each source's values, left out at each end of its range (default: 0)",
+    ),
+    "--headroom N": (float, "widens each range by the factor 1 + N (default: 0)"),
 }
 
 

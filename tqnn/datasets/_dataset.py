@@ -58,13 +58,17 @@ Label: TypeAlias = str | int | None
 
 @dataclass(frozen=True)
 class Options:
-    """The keywords of :func:`tqnn.read_dataset`."""
+    """The keywords of :func:`tqnn.read_dataset`, and two that only jobs use."""
 
     label: Label = None
     header: bool | None = None
     index: bool | None = None
     decimal: str | None = None
     categorical: Sequence[str | int] = ()
+    text: str | int | None = None
+    """The column of texts, in a table that is read ``raw``."""
+    raw: bool = False
+    """For a model that prepares its own inputs: ``X`` has a picture's path, or a text, in a row."""
 
 
 def label_name(data: Dataset) -> str | None:
@@ -94,9 +98,16 @@ def from_arrays(X: Any, y: Any, names: tuple[str, str], notes: Notes) -> Dataset
     rows, unit = X.reshape(len(X), -1), "image" if X.ndim > 2 else "row"
     if X.dtype.kind == "f" and not (finite := np.isfinite(rows).all(axis=1)).all():
         raise ValueError(f"{unit} {finite.argmin()} of {names[0]} holds NaN or infinity")
-    if y is not None and len(y := _labels(np.asarray(y), names[1], notes)) != len(X):
-        raise ValueError(f"{names[0]} has {len(X)} {unit}s, but {names[1]} has {len(y)} labels")
-    return Dataset(rows, y, X.shape[1:] if X.ndim > 2 else None, columns)
+    data = Dataset(rows, None, X.shape[1:] if X.ndim > 2 else None, columns)
+    return with_labels(data, y, names, notes)
+
+
+def with_labels(data: Dataset, y: Any, names: tuple[str, str], notes: Notes) -> Dataset:
+    """``y`` is None, or has a label for each row."""
+    if y is not None and len(y := _labels(np.asarray(y), names[1], notes)) != len(data.X):
+        rows = f"{len(data.X)} {'image' if data.image_shape else 'row'}s"
+        raise ValueError(f"{names[0]} has {rows}, but {names[1]} has {len(y)} labels")
+    return replace(data, y=y)
 
 
 def _labels(y: NDArray[Any], name: str, notes: Notes) -> NDArray[Any]:

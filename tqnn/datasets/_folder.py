@@ -45,7 +45,7 @@ def read_folder(folder: Path, split: str | None, options: Options, notes: Notes)
     if splits := _split_folders(pictured):
         _note_skipped(folder, list(splits.values()), notes)
         _refuse_table_options(folder, options)
-        return read_pictures(folder, splits, split, notes)
+        return read_pictures(folder, splits, split, notes, raw=options.raw)
     if len(arrays) > 1 and any(role_of(path.name) == "y" for path in arrays):
         _note_skipped(folder, arrays, notes)
         _refuse_table_options(folder, replace(options, label=None))
@@ -64,7 +64,7 @@ def read_folder(folder: Path, split: str | None, options: Options, notes: Notes)
         return read_folder(wrapped, split, options, notes)
     if len(pictured) > 1 or (not arrays + tables[1:] and (pictured or _has_own_pictures(folder))):
         _refuse_table_options(folder, options)
-        return read_pictures(folder, {None: folder}, split, notes)
+        return read_pictures(folder, {None: folder}, split, notes, raw=options.raw)
     if arrays + tables:
         raise ValueError(f"{folder} holds {listed(p.name for p in arrays + tables)}: give one file")
     raise ValueError(
@@ -74,9 +74,9 @@ def read_folder(folder: Path, split: str | None, options: Options, notes: Notes)
 
 
 def _read_tables(paths: dict[str | None, Path], options: Options, notes: Notes) -> Parts:
-    from tqnn.datasets.tables import read_tables  # It imports pandas and pyarrow.
+    from tqnn.datasets.tables import read_tables, read_texts  # They import pandas and pyarrow.
 
-    return read_tables(paths, options, notes)
+    return (read_texts if options.raw else read_tables)(paths, options, notes)
 
 
 def _whole(path: Path, options: Options, notes: Notes) -> Dataset:
@@ -143,6 +143,6 @@ def _note_skipped(folder: Path, used: list[Path], notes: Notes) -> None:
 
 
 def _refuse_table_options(path: Path, options: Options) -> None:
-    for keyword, value in vars(options).items():
-        if value not in (None, ()) and not (keyword == "label" and value is False):
+    for keyword, value in vars(replace(options, raw=False)).items():
+        if value not in (None, ()) and not (keyword in ("label", "raw") and value is False):
             raise ValueError(f"{keyword}= is for tables, and {path} is not one")

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from tqnn.datasets._dataset import Dataset, Notes, Parts, listed
 from tqnn.datasets._names import is_clutter, plain_name, wanted
@@ -37,9 +37,12 @@ def holds_pictures(folder: Path) -> bool:
 
 
 def read_pictures(
-    root: Path, folders: Mapping[str | None, Path], split: str | None, notes: Notes
+    root: Path, folders: Mapping[str | None, Path], split: str | None, notes: Notes, *, raw: bool
 ) -> Parts:
-    """Each split's pictures, in the order of their classes' and their own names."""
+    """Each split's pictures, in the order of their classes' and their own names.
+
+    If they are read ``raw``, only their paths come back, and none is opened.
+    """
     skipped: list[Path] = []
     found = {key: _classes(folder, skipped) for key, folder in folders.items()}
     if skipped:
@@ -51,14 +54,15 @@ def read_pictures(
     paths = [path for classes in found.values() for files in classes.values() for path in files]
     with warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
-        pixels = _read_all(root, paths, notes)
+        pixels = np.array(paths, object) if raw else _read_all(root, paths, notes)
     parts: Parts = {}
     for key, classes in found.items():
         counts = [len(files) for files in classes.values()]
         y = None if None in classes else np.repeat(np.array(list(classes)), counts)
         y = y.astype(np.int64) if y is not None and numbered else y
         images, pixels = np.split(pixels, [sum(counts)])
-        parts[key] = Dataset(images.reshape(len(images), -1), y, images.shape[1:])
+        flat = images if raw else images.reshape(len(images), -1)
+        parts[key] = Dataset(flat, y, images.shape[1:] or None)
     return parts
 
 
@@ -157,6 +161,20 @@ def _converted(picture: Image.Image, mode: str) -> Image.Image:
     if picture.mode.endswith("A") or "transparency" in picture.info:
         picture = over_black(picture)
     return picture.convert(mode)
+
+
+def as_photograph(path: Path) -> Image.Image:
+    """A picture of any mode as a viewer shows it: upright, in RGB, and its first frame."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", Image.DecompressionBombWarning)
+        with open_picture(path) as stored:
+            picture = ImageOps.exif_transpose(stored)
+            if picture.mode in _DEEP:  # Pillow would cut every value above 255 down to that.
+                values = np.asarray_chkfinite(picture, np.float64)
+                white = next((w for w in (1, 255) if picture.mode == "F" and values.max() <= w), 0)
+                white = white or max(2**16 - 1, values.max())
+                picture = Image.fromarray(np.rint(255 * values.clip(0) / white).astype(np.uint8))
+            return _converted(picture, "RGB")
 
 
 def over_black(picture: Image.Image) -> Image.Image:

@@ -89,6 +89,8 @@ def read_parts(path: Path, split: str | None, options: Options, notes: Notes) ->
     """The data's own training and test sets, which agree in shape, or else the whole of it."""
     if options.label is not None and options.label is not False:
         options = replace(options, label=_column(options.label, "label"))
+    if options.text is not None:
+        options = replace(options, text=_column(options.text, "text"))
     if not path.exists():
         kind = "file" if path.suffix else "folder"
         raise FileNotFoundError(f"the data {kind} {path} does not exist")

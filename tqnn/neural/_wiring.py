@@ -10,7 +10,7 @@ A large model has too many links to list, so they are handed out a few neurons a
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -127,7 +127,7 @@ def _living(
     # Only later layers read a layer's nodes.
     for units, nodes, alive in reversed(list(zip(calibrations, tails, varying, strict=True))):
         own = slice(stop - len(units.scale), stop)
-        weighted = by_source(units.layer.weights != 0, units.layer.groups).any(axis=3)
+        weighted: Any = by_source(units.layer.weights != 0, units.layer.groups).any(axis=3)
         kept = (useful[own] | ~lost[own]).reshape(len(weighted), -1, 1)
         feeds = alive & weighted.any(axis=1, where=kept).ravel()
         useful[nodes[feeds]] = True

@@ -8,6 +8,7 @@ import numpy as np
 from tqnn.runtime import Bools, Floats, Ints, compiled, interruptibly, make_budget
 
 _NEGLIGIBLE = 1e-16
+_FEW, _LARGE = 8, 2**14
 
 
 def has_invariant(two_spins: Sequence[int]) -> bool:
@@ -49,9 +50,20 @@ def log_coupling_count(two_spins: Ints) -> float:
     6
     """
     rows = np.sort(np.ascontiguousarray(np.atleast_2d(two_spins), np.int64), axis=1)
-    # A few links may need as many angles as they have states.
+    # A few links may need as many angles as they have states, so large ones are counted apart.
+    apart = (np.count_nonzero(rows, axis=1) <= _FEW) & (rows[:, -1:] > _LARGE).any(axis=1)
+    counted, rows = sum(map(_log_count_of_few, rows[apart, -_FEW:].tolist())), rows[~apart]
     time = 100 * rows.size + 10 * len(rows) * int(rows[:, -1:].max(initial=0))
-    return float(interruptibly(time, _log_coupling_counts, rows).sum())
+    return counted + float(interruptibly(time, _log_coupling_counts, rows).sum())
+
+
+def _log_count_of_few(two_spins: list[int]) -> float:
+    """The ways to lower the spins by half their sum, less those that lower some of them too far."""
+    terms = [(1, sum(two_spins) // 2)]
+    for colour in two_spins:
+        terms += [(-sign, left - colour - 1) for sign, left in terms if left > colour]
+    bars = len(two_spins) - 1
+    return math.log(sum(sign * math.comb(left + bars, bars) for sign, left in terms))
 
 
 @compiled

@@ -32,6 +32,8 @@ class Narrowing:
     output: int
     classical: float
     densities: tuple[Density, ...]
+    shots: int
+    """Of each histogram."""
 
 
 def narrowing(
@@ -53,7 +55,7 @@ def narrowing(
                 density = _histogram(trial, drawn.reshape(shots, -1)[:, output], output, method)
             densities.append(density)
             advance()
-    return Narrowing(output, float(outputs[output]), tuple(densities))
+    return Narrowing(output, float(outputs[output]), tuple(densities), shots)
 
 
 def _contracted(q: QuantizedModel, x: Floats, output: int, backend: str) -> Density | None:

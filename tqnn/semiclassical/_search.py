@@ -69,7 +69,7 @@ class Scan:
             stop = min(len(losses) + min(max(len(losses), 256), PLENTY), trials.count)
             outcome = trials.outcome(two_spin / 2, len(losses), stop)
             losses = np.append(losses, outcome.losses())
-            spread = _spread(trials, losses, lone=np.shape(outcome.flips)[1:] == (1,))
+            spread = _spread(trials, losses, lone=outcome.is_lone)
             excess = (losses.mean() - trials.allowed - 1e-15) * math.sqrt(stop) / spread
             if abs(excess) > _BEYOND_DOUBT or stop == trials.count:
                 self._excesses[two_spin] = excess
@@ -144,7 +144,7 @@ def _doubt(trials: Trials, outcome: Outcome) -> tuple[float, float]:
     allowed, count = trials.allowed, len(outcome.squares)
     if not 0 < (factor := outcome.factor(allowed)) < math.inf:
         return allowed, allowed
-    spread = _spread(trials, outcome.losses(factor), lone=np.shape(outcome.flips)[1:] == (1,))
+    spread = _spread(trials, outcome.losses(factor), lone=outcome.is_lone)
     if outcome.flips is None:  # A mean of squares is skewed, and its error is only estimated.
         ratio = math.exp((_SURE + 5 / count) * spread / allowed / math.sqrt(count))
         return allowed / ratio, allowed * ratio

@@ -79,6 +79,11 @@ class Outcome(NamedTuple):
     flips: Floats | None
     """For each decision of each trial, the factor on that distance from which it would differ."""
 
+    @property
+    def is_lone(self) -> bool:
+        """Whether a trial has one decision."""
+        return self.flips is not None and self.flips.shape[1] == 1
+
     def losses(self, factor: float = 1.0) -> Floats:
         """If every shot lay ``factor`` times as far from the model's output."""
         if self.flips is None:
@@ -151,7 +156,7 @@ class Trials:
     def classical(self, numbers: Ints) -> Floats:
         """The model's outputs on some rows. A limited number of them are kept."""
         missing = sorted(set(numbers.tolist()) - self._kept.keys())
-        found = self.model.outputs(self._rows[missing]) if missing else []
+        found = self.model.outputs(self._rows[missing]) if missing else np.zeros(0)
         known = self._kept | dict(zip(missing, found, strict=True))
         if len(known) * self.model.output_count <= _OUTPUTS_KEPT:
             self._kept = known

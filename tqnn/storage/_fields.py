@@ -110,6 +110,20 @@ class Fields:
             self._within(name, low, high, least, most)
         return array.astype(wanted, copy=False)
 
+    def numeric(self, name: str) -> NDArray[Any]:
+        """Numbers of any type and shape, which need not be finite."""
+        array = self._array(name, None)
+        self.require(array.dtype.kind in "biufc", name, f"hold numbers, not {array.dtype}")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    def listed(self, name: str) -> list[Any]:
+        """A list of JSON values, unchecked."""
+        return list(self._typed(name, "a list", list))
+
+    def whole(self) -> dict[str, Any]:
+        """All its JSON values, unchecked."""
+        return dict(self._tree)
+
     def labels(self, name: str, count: int | None = None) -> NDArray[Any]:
         """What :func:`write_labels` wrote, in the dtype that it had."""
         group = self.group(name)

@@ -59,12 +59,16 @@ def kinds() -> Iterator[Kind]:
 
     from tqnn.models import FeedForward, GraphModel
     from tqnn.neural import QuantizedModel
+    from tqnn.storage import _saved_hosts as hosts
     from tqnn.storage import _saved_models as models
 
     # Likewise for pivots, and for a spin for each layer.
     for name in ("quantized_model", "pivoted_model", "multispin_model"):
         read, fits = partial(models.read_quantized, name), partial(models.is_of_kind, name)
         yield Kind(name, QuantizedModel, models.write_quantized, read, fits)
+    by_torch, by_onnx = (partial(hosts.is_hosted_by, name) for name in ("pytorch", "ort"))
+    yield Kind("torch_model", QuantizedModel, hosts.write_torch, hosts.read_torch, by_torch)
+    yield Kind("onnx_model", QuantizedModel, hosts.write_onnx, hosts.read_onnx, by_onnx)
     yield Kind("feed_forward", FeedForward, models.write_graph_model, models.read_feed_forward)
     yield Kind("graph_model", GraphModel, models.write_graph_model, models.read_graph_model)
 

@@ -43,7 +43,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
             content.write(file)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], *, model: Any = None, select: Any = None) -> Any:
     """Read a file that :func:`save` wrote, or any GraphML file.
 
     The content decides, not the name, and no file can run code.
@@ -52,6 +52,11 @@ def load(path: str | os.PathLike[str]) -> Any:
     ----------
     path : str or os.PathLike
         The file.
+    model : torch.nn.Module or None
+        For a hosted torch module: one that is built like it, with any weights. A copy of it then
+        runs in place of the traced steps in the file, and is the kind of the classical limit.
+    select : callable or None
+        The function that picked a hosted model's output, unless the traced steps run.
 
     Returns
     -------
@@ -64,7 +69,12 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is damaged, pickled or from a newer format. The message names it.
     """
     path = _path(path)
-    return read_network(path) if is_graphml(path) else read_saved(path)
+    saved = read_network(path) if is_graphml(path) else read_saved(path)
+    if model is None and select is None:
+        return saved
+    from tqnn.storage._saved_hosts import completed
+
+    return completed(saved, model, select)
 
 
 def _path(path: Any) -> Path:

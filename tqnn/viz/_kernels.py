@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from tqnn.neural import QuantizedModel
+from tqnn.neural import QuantizedModel, unwrap
 from tqnn.runtime import Floats
 from tqnn.viz._style import SIGNED, Picture, spin_label
 
@@ -15,9 +15,10 @@ _GAP = 0.18
 
 def kernels(models: Sequence[QuantizedModel]) -> Picture:
     """A row for each of the first convolutions, and a column for each spin."""
-    spins = [q.spins for q in models]
-    layers = [number for number, array in enumerate(spins[0]) if array.ndim == 4][:MOST_LAYERS]
-    shapes = [spins[0][layer].shape for layer in layers]
+    weights = unwrap(models[0]).model.weights
+    layers = [number for number, array in enumerate(weights) if array.ndim == 4][:MOST_LAYERS]
+    spins = [{layer: unwrap(q).rounded(layer) / 2 for layer in layers} for q in models]
+    shapes = [weights[layer].shape for layer in layers]
     heights = [min(2.0, 3.2 * min(s[1], MOST_IN) / min(s[0], MOST_OUT)) for s in shapes]
     figure = Picture(figsize=(11, sum(heights) + 0.42 * len(layers) + 1.2), layout="constrained")
     grid = figure.subplots(len(layers), len(models), squeeze=False, height_ratios=heights)

@@ -106,7 +106,7 @@ def _name_steps(ax: Axes, model: ClassicalModel) -> list[Line2D]:
 def _name_layers(ax: Axes, model: HostedModel, sketch: Sketch) -> list[Line2D]:
     """By their parameters. A user's names are never read as formulas."""
     names = [f"{sketch.sizes[0]} inputs"]
-    for number, (layer, size) in enumerate(zip(model.layers, sketch.sizes[1:], strict=True)):
+    for number, (layer, size) in enumerate(zip(model.layers, sketch.sizes[1:], strict=False)):
         name = node_label(layer.name.removesuffix(".weight"))
         name = name if len(name) <= _LONGEST_NAME else f"\u2026{name[1 - _LONGEST_NAME :]}"
         names.append(f"{name}\n{number}: {layer.describe()}, {size:,}")

@@ -36,9 +36,11 @@ def of_network(network: SpinNetwork, most: int) -> Sketch:
     return _sketch(layout_of(network).layers, depths.astype(np.float64), layers, most)
 
 
-def of_model(q: QuantizedModel, most: int, *, dead: bool = True) -> Sketch:
-    """It never holds all links at once."""
-    wiring, spins = Wiring.of(unwrap(q), dead=dead), unwrap(q).layer_spins
+def of_model(
+    q: QuantizedModel, most: int, *, dead: bool = True, first: int | None = None
+) -> Sketch:
+    """Of all layers, or of the ``first`` so many. It never holds all links at once."""
+    wiring, spins = Wiring.of(unwrap(q), dead=dead), unwrap(q).layer_spins[:first]
     depths = np.repeat(np.arange(len(wiring.sizes)), wiring.sizes)
     columns = depths.astype(np.float64)
     if not isinstance(unwrap(q).model, ClassicalModel):
@@ -51,8 +53,10 @@ def of_model(q: QuantizedModel, most: int, *, dead: bool = True) -> Sketch:
             yield part.ends(two_spins != 0), two_spins[two_spins != 0] / 2
 
     sizes = np.bincount(depths[wiring.kept & (columns == depths)], minlength=len(wiring.sizes))
-    columns[~wiring.kept] = np.nan
-    return _sketch(tuple(sizes.tolist()), columns, map(links, range(len(spins))), most)
+    columns[~wiring.kept | (columns > len(spins))] = np.nan
+    return _sketch(
+        tuple(sizes[: len(spins) + 1].tolist()), columns, map(links, range(len(spins))), most
+    )
 
 
 def _sketch(

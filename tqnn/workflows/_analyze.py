@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,28 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tqnn.datasets import Label
-from tqnn.models import ClassicalModel
-from tqnn.networks import layout_of
-from tqnn.neural import QuantizedModel, quantize, unwrap
-from tqnn.neural.sampling import check_method
-from tqnn.runtime import Row, generator, integer, make_budget, shared_options, silence, stage
-from tqnn.semiclassical import narrowing
-from tqnn.workflows._data import Data, Split, check_count, load_scaled, load_split
-from tqnn.workflows._given import Form, open_model, settle
+from tqnn.datasets import Options
+from tqnn.models.hosts import Select
+from tqnn.neural import QuantizedModel, Wiring, check_margins, quantize, unwrap
+from tqnn.runtime import generator, integer, make_budget, shared_options, silence, stage
+from tqnn.semiclassical import AGREEMENT, CLASSIFICATION, REGRESSION, Criterion
+from tqnn.workflows._data import Data, Split, load_scaled, load_targets
+from tqnn.workflows._given import Form
 from tqnn.workflows._output import check_job, write_report
-from tqnn.workflows._profile import Shots, probe, profile
+from tqnn.workflows._profile import Job, Plan, densities, probe, probed_part, profile
 from tqnn.workflows._records import Record
+from tqnn.workflows._subject import BYTES_PER_WEIGHT, Subject, open_subject
 from tqnn.workflows._training import train_mlp
 from tqnn.workflows.reports import analysis_report
 
-# A generous allowance: a model keeps a persistence diagram at every spin, and writes one out.
-_BYTES_PER_WEIGHT = 750
 _HIDDEN = (64,)
 # An exact shot draws every link, and the analysis takes about 200,000 shots.
 _MOST_EXACT_LINKS = 250_000
 _MOST_ROWS = 8192, 2048
-_DENSITY_SPINS = (4, 32, 256, 2048)
 
 
 @shared_options
@@ -49,17 +45,26 @@ def analyze(
     seed: int = 0,
     backend: str = "numpy",
     progress: bool = True,
+    text: str | int | None = None,
+    task: str | None = None,
+    agreement: float = AGREEMENT,
+    effort: float = 1.0,
+    clip: float = 0.0,
+    headroom: float = 0.0,
+    select: Select = None,
 ) -> dict[str, Any]:
-    """Measure a classifier as a spin network, and write a report, as ``tqnn analyze`` does.
+    """Measure a model as a spin network, and write a report, as ``tqnn analyze`` does.
 
     Parameters
     ----------
     data : path, Dataset, (X, y) or None
-        A path that :func:`read_dataset` takes, what it returned, or a pair of arrays. None is
-        scikit-learn's digits. Without a test set of its own, a quarter is held out.
-    model : object, path or None
-        A classifier that :func:`quantize` takes, or a file from :func:`save`. None trains an MLP,
-        and a twin of it on shuffled labels.
+        A path that :func:`read_dataset` takes, what it returned, or a pair of arrays, of which the
+        first may be a dict of keyword arguments. None is scikit-learn's digits. Without a test set
+        of its own, a quarter is held out.
+    model : object, path, str or None
+        Any that :func:`quantize` takes; a file from :func:`save`; or the name or folder of a
+        Hugging Face model, whose data is a folder of pictures or a table of texts. None trains an
+        MLP, and a twin of it on shuffled labels.
     label : str, int or None
         A table's column of labels, by name or by position. None is the last.
     hidden : sequence of int
@@ -76,6 +81,12 @@ def analyze(
         are replaced.
     seed : int
         All randomness comes from it.
+    text : str, int or None
+        A table's column of texts. None is the one that is called so, or has the most words.
+    task : {"classification", "regression"} or None
+        None is classification, unless a given model has no classes or its labels are fractions.
+    agreement, effort, clip, headroom, select : optional
+        See :func:`critical_spin`.
 
     Returns
     -------
@@ -95,84 +106,82 @@ def analyze(
     widths = tuple(integer(width, "each hidden width", least=1) for width in hidden)
     if model is not None and widths != _HIDDEN:
         raise ValueError("hidden is for the network that tqnn trains, so it cannot go with a model")
-    if model is None and (form.scale or form.mean.any() or (form.std != 1).any()):
-        raise ValueError("scale, mean and std say what a given model takes, and there is none")
-    drawn = check_method(method or "exact")
-    out, seed = check_job(out, seed, backend)
-    how, random = Shots(seed, drawn, backend), generator(seed)
+    if model is None and (form.scale or form.standardises or (select, text) != (None, None)):
+        raise ValueError("scale, mean, std, select and text are for a given model: there is none")
+    how = Criterion(seed, method or "exact", backend, agreement, task, effort)
+    job, (out, seed) = Job(how, *check_margins(clip, headroom)), check_job(out, seed, backend)
+    random = generator(seed)
     with silence(not progress):
         if model is None:
-            split = load_scaled(data, random, label=label)
-            return _finish(out, split, how, *_twins(split, widths, how, random))
-        name, model = open_model(model)
-        source, form, split = _settled(model, data, label, form, random)
+            split = (load_targets if task == REGRESSION else load_scaled)(data, random, label=label)
+            job = replace(job, criterion=replace(how, seed=seed, task=task or CLASSIFICATION))
+            return _finish(out, split, job, *_twins(split, widths, job, random))
+        given = open_subject(model, data, Options(label, text=text), form, select, how, random)
+        name, source, split, *_ = given
         if method is None and source.links > _MOST_EXACT_LINKS:
             how = replace(how, method="semiclassical")
+        task = REGRESSION if source.classes is None else CLASSIFICATION
+        job = replace(job, criterion=replace(how, seed=seed, task=task))
         with stage(name):
-            q = quantize(source, split.train.X)
-            given = profile(name, q, split.train, split.test, how, most_rows=_MOST_ROWS)
-        return _finish(out, split, how, q, {"given": given}, str(form))
+            q = quantize(source, split.train.X, clip=clip, headroom=headroom)
+            found, plan = profile(name, q, split.train, split.test, job, most_rows=_MOST_ROWS)
+        return _finish(out, split, job, q, {"given": found}, plan, given)
 
 
 def _twins(
-    split: Split, widths: tuple[int, ...], how: Shots, random: np.random.Generator
-) -> tuple[QuantizedModel, dict[str, Record]]:
+    split: Split, widths: tuple[int, ...], job: Job, random: np.random.Generator
+) -> tuple[QuantizedModel, dict[str, Record], Plan]:
     """The network that learnt the true labels, and the profiles of it and of its twin."""
     _, train, test = split
-    sizes = (train.X.shape[1], *widths, len(np.unique(train.y)))
-    needed = 2 * _BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
+    outputs = train.y.shape[1] if train.y.ndim > 1 else len(np.unique(train.y))
+    sizes = (train.X.shape[1], *widths, outputs)
+    needed = 2 * BYTES_PER_WEIGHT * sum(a * b for a, b in pairwise(sizes))
     needed += 24 * len(train.y) * max(sizes[1:])
     budget = make_budget(advice="Use narrower hidden layers.")
     budget.check_memory(needed, f"analysing a {'-'.join(map(str, sizes))} network")
 
-    twins, profiles = [], {}
+    twins, profiles, plan = [], {}, None
     for name, y in (("true labels", train.y), ("shuffled labels", random.permutation(train.y))):
         with stage(name):
-            model, epochs = train_mlp(train.X, y, widths, how.seed)
-            twins.append(quantize(model, train.X))
-            found = profile(name, twins[-1], replace(train, y=y), test, how, epochs=epochs)
+            model, epochs = train_mlp(train.X, y, widths, int(job.criterion.seed or 0))
+            q = quantize(model, train.X, clip=job.clip, headroom=job.headroom)
+            found, plan = profile(name, q, replace(train, y=y), test, job, epochs=epochs, plan=plan)
+        twins.append(q)
         profiles[name.replace(" ", "_")] = found
-    return twins[0], profiles
-
-
-def _settled(
-    model: Any, data: Data, label: Label, form: Form, random: np.random.Generator
-) -> tuple[ClassicalModel, Form, Split]:
-    """A user's model and the data in the form that it takes, if there is memory to analyse them."""
-    name, train, test = load_split(data, random, label=label, any_count=True)
-    budget = make_budget(advice="Analyse a part of the data.")
-    budget.check_memory(8 * (train.X.size + test.X.size), f"{name} in double precision")
-    try:
-        (source, form, _), train, test = settle(model, train, test, form)
-    except ValueError:
-        check_count(data, label, name, train, test)  # The wrong label is the likelier cause.
-        raise
-    budget = make_budget(advice="Call quantize, critical_spin and spin_sweep, which need far less.")
-    weights = sum(w.size for w in source.weights)
-    probes = 1 << source.weights[0][0].size.bit_length()
-    budget.check_memory(_BYTES_PER_WEIGHT * weights, f"analysing {weights:,} weights")
-    budget.check_memory(24 * probes**2, "probing the first layer")
-    return source, form, Split(name, train, test)
+    assert plan
+    return twins[0], profiles, plan
 
 
 def _finish(
-    out: Path, split: Split, how: Shots, q: QuantizedModel, models: Row, inputs: str | None = None
+    out: Path,
+    split: Split,
+    job: Job,
+    q: QuantizedModel,
+    models: dict[str, Record],
+    plan: Plan,
+    given: Subject | None = None,
 ) -> dict[str, Any]:
     """Follow ``q``, the first of the ``models``, to its classical limit, and write the report."""
+    how, source, part = job.criterion, unwrap(q).model, probed_part(q)
     with stage(next(iter(models.values())).name):
-        probing, estimate = probe(q, how)
-        distribution = narrowing(q, split.test.X[0], _DENSITY_SPINS, **asdict(how))
+        probing, estimate = probe(part, how, plan)
+        distribution = densities(q, split.test, how, plan)
+    named = given and source.classes is not None and given.class_names
     found = Record(
         seed=how.seed,
         backend=how.backend,
         data=split.record(),
-        layers=layout_of(q.network).layers,
-        architecture=unwrap(q).model.architecture,
+        layers=Wiring.of(unwrap(q)).sizes,
+        architecture=source.architecture,
         method=how.method,
-        inputs=inputs,
-        classes=unwrap(q).model.classes,
+        **{name: getattr(how, name) for name in ("task", "agreement", "effort")},
+        clip=job.clip,
+        headroom=job.headroom,
+        inputs=given and given.inputs,
+        classes=named or source.classes,
         models=models,
         distribution=distribution,
         probing=probing,
     )
-    return write_report(out, found, analysis_report(found, q, estimate, split.train.image_shape))
+    page = analysis_report(found, q, (part, estimate), split.train.image_shape)
+    return write_report(out, found, page)

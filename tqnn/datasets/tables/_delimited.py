@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv
 
-from tqnn.datasets._dataset import Notes, listed, quoted
+from tqnn.datasets._dataset import Notes, Options, listed, quoted
 from tqnn.datasets.tables._layout import find_layout
 from tqnn.datasets.tables._rows import Lines, guess_delimiter, split_row, split_rows
 from tqnn.datasets.tables._table import SAMPLE, Table
@@ -28,7 +28,7 @@ _SEPARATOR = "\x1f"
 
 
 def read_delimited(
-    path: Path, data: pa.Buffer, header: bool | None, notes: Notes, newline: str | None = None
+    path: Path, data: pa.Buffer, options: Options, notes: Notes, newline: str | None = None
 ) -> Table:
     """``data`` is UTF-8 that ends in a line break. With a ``newline`` it is our own, in commas."""
 
@@ -48,9 +48,10 @@ def read_delimited(
         return _parse(tidy, [pa.string()] * width, _SEPARATOR, decimal), numbers
 
     hint = re.fullmatch(r'"?sep=(.)"?[,;\t]*', next(lines(0))[1].strip(" \r\n"))
-    delimiter = "," if newline else hint[1] if hint else guess_delimiter(path, lines(0))
+    stated = "," if newline else hint and hint[1]
+    delimiter = stated or guess_delimiter(path, lines(0), prose=options.raw)
     rows = split_rows(path, lines(bool(hint)), delimiter)
-    names, width, head = find_layout(path, rows, delimiter, header, notes)
+    names, width, head = find_layout(path, rows, delimiter, options, notes)
     first, full = head[0].line, [row.cells for row in head if len(row.cells) == width]
     full = full or [head[0].cells + [""] * width]
     sample = pa.table({str(j): [cells[j] for cells in full] for j in range(width)})
@@ -58,7 +59,8 @@ def read_delimited(
     if delimiter != "," and re.search(b",", data):  # The first fraction may come late.
         later = islice((text for _, text in lines(first) if "," in text), SAMPLE)
         hints |= {cell.strip(' "\n') for text in later for cell in text.split(delimiter)}
-    return Table(path, names, sample, (), hints, delimiter, not names and header is None, parse)
+    guessed = not names and options.header is None
+    return Table(path, names, sample, (), hints, delimiter, guessed, parse)
 
 
 def _as_written(

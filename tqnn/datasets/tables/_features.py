@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tqnn.datasets._dataset import Dataset, Label, Notes, Options, Parts, listed, quoted
+from tqnn.datasets._dataset import Dataset, Label, Notes, Options, Parts, quoted
 from tqnn.datasets._names import LABEL_NAMES
 from tqnn.datasets._streams import check_fits, memory_limit
 from tqnn.datasets.tables._columns import (
@@ -29,8 +29,10 @@ _BLOCK = 2**18
 _LARGE = 2**28
 """The bytes from which it is worth the time to make pyarrow hand its memory back."""
 _FEWEST_COUNTED = 5
-_UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?")
-_INDEX = re.compile(r"#|index|idx|n[or]\.?|obs|sample|row[ _.]?(names?|number)?|(.*[ _.])?id", re.I)
+UNNAMED = re.compile(r"|Unnamed: 0(\.\d+)?")
+INDEX_NAMES = re.compile(
+    r"#|index|idx|n[or]\.?|obs|sample|row[ _.]?(names?|number)?|(.*[ _.])?id", re.I
+)
 
 
 def read_tables(paths: Mapping[str | None, Path], options: Options, notes: Notes) -> Parts:
@@ -47,8 +49,8 @@ def _interpret(
     """The features with their names, the labels with theirs, and the first table's length."""
     tables = read_formats(paths, options, notes)
     label = _label_column(tables[0], options.label, notes)
-    declared = {_find(tables[0], column, "categorical") for column in options.categorical}
-    spelling = _spelling(tables, options.decimal, notes)
+    declared = {tables[0].find(column, "categorical") for column in options.categorical}
+    spelling = spelling_of(tables, options.decimal, notes)
     tables = [table.matched(tables[0], label) for table in tables]
     texts = declared | {
         place
@@ -85,7 +87,7 @@ def _features(
         if leading and (index or (index is None and _is_index(first, place, text, notes))):
             notes.append(f"dropped column {first.name(place)} as an index (see index=)")
             # A table that was saved twice has a second index behind the unnamed one.
-            index = None if _UNNAMED.fullmatch(name) else False
+            index = None if UNNAMED.fullmatch(name) else False
         elif not text:
             features.append(pa.chunked_array([part for t in tables for part in t[place].chunks]))
             names.append(name)
@@ -98,6 +100,11 @@ def _features(
             check_fits(size, f"{first.path}, with one-hot categories,", limit)
             features += [(text.codes == code).view(np.uint8) for code in range(len(text.texts))]
             encoded.append(f"{text.name} ({len(text.texts)})")
+    if not features and any(" " in cell for text in texts.values() for cell in text.texts):
+        raise ValueError(
+            f"{first.path} has texts, and no column of features. Texts need a tokenizer: analyze "
+            "takes them with a Hugging Face name or folder as the model, which has one"
+        )
     if not features:
         raise ValueError(
             f"{first.path} has no column of features: separate the cells with commas, semicolons, "
@@ -129,39 +136,22 @@ def _is_index(table: Table, place: int, text: Column | None, notes: Notes) -> bo
     counting = not text and values[0] in (0, 1) and (np.diff(values) == 1).all()
     if not table.names:
         found = counting and len(values) >= _FEWEST_COUNTED and table.width > 2
-    elif _UNNAMED.fullmatch(name := table.names[place]) and not text:
+    elif UNNAMED.fullmatch(name := table.names[place]) and not text:
         # The index of frames that pandas has joined repeats itself.
         found = (values % 1 == 0).all()
     else:
-        called = _UNNAMED.fullmatch(name) or _INDEX.fullmatch(name) or name.endswith(("Id", "ID"))
+        called = (
+            UNNAMED.fullmatch(name) or INDEX_NAMES.fullmatch(name) or name.endswith(("Id", "ID"))
+        )
         found = called and (values % 1 == 0).all() and len(np.unique(values)) == len(values)
     if not found and counting and len(values) >= FEWEST_IDENTIFIERS:
         notes.append(f"kept column {table.name(place)}, a row count (see index=)")
     return bool(found)
 
 
-def _find(table: Table, column: str | int, keyword: str) -> int:
-    """A column by its name or else by its position, which the command line gives as text."""
-    names = table.names or []
-    if isinstance(column, str):
-        found = [j for j, name in enumerate(names) if name == column.strip()]
-        found = found or [j for j, name in enumerate(names) if name.lower() == column.lower()]
-        if len(found) == 1:
-            return found[0]
-        if found or not re.fullmatch(r"-?[0-9]+", column):
-            known = f"its columns are {listed(names, 12)}" if names else "it has no header"
-            raise ValueError(
-                f"{table.path} has {len(found) or 'no'} columns called {quoted(column)} for "
-                f"{keyword}=: {known}. A position, counted from 0, works too"
-            )
-    if not -table.width <= int(column) < table.width:
-        raise ValueError(f"{keyword} is {column}, but {table.path} has {table.width} columns")
-    return int(column) % table.width
-
-
 def _label_column(table: Table, label: Label, notes: Notes) -> int | None:
     if label is not None:
-        return None if label is False else _find(table, label, "label")
+        return None if label is False else table.find(label, "label")
     names, last = table.names or [""], table.width - 1
     if LABEL_NAMES.fullmatch(names[-1]):
         return last
@@ -189,7 +179,7 @@ def _note_odd_labels(
         notes.append(f"only the last row has the label {quoted(lone)}: the file may be truncated")
 
 
-def _spelling(tables: list[Table], decimal: str | None, notes: Notes) -> Spelling:
+def spelling_of(tables: list[Table], decimal: str | None, notes: Notes) -> Spelling:
     if decimal:
         return Spelling(decimal, True)
     cells = {cell for table in tables for cell in table.hints}

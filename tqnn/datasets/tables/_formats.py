@@ -54,7 +54,7 @@ def read_formats(paths: list[Path], options: Options, notes: Notes) -> list[Tabl
             elif ":" in head and _LIBSVM.search(head):
                 sparse[path] = io.BytesIO(_text(data).encode())
             else:
-                tables[path] = read_delimited(path, data, options.header, notes)
+                tables[path] = read_delimited(path, data, options, notes)
     tables |= _libsvm(sparse) if sparse else {}
     return [tables[path] for path in paths]
 
@@ -90,7 +90,7 @@ def _workbook(path: Path, options: Options, notes: Notes) -> Table:
     fractions = sheet.map(lambda cell: isinstance(cell, float) and cell % 1 > 0)
     cells = sheet.mask(fractions, sheet.map(lambda cell: str(cell).replace(".", mark)))
     text = cells.to_csv(header=False, index=False, na_rep="#N/A", lineterminator="\r\n")
-    table = read_delimited(path, pa.py_buffer(text.encode()), options.header, notes, "\r\n")
+    table = read_delimited(path, pa.py_buffer(text.encode()), options, notes, "\r\n")
     # A cell of text such as "1.234,5" must not turn the point of a true number into thousands.
     return replace(table, hints=set()) if fractions.any(axis=None) else table
 

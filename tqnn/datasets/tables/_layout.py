@@ -4,25 +4,26 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
-from tqnn.datasets._dataset import Notes, listed, quoted
+from tqnn.datasets._dataset import Notes, Options, listed, quoted
 from tqnn.datasets._names import LABEL_NAMES
 from tqnn.datasets.tables._numbers import is_missing, looks_numeric
 from tqnn.datasets.tables._rows import Row, usual_width
 from tqnn.datasets.tables._table import SAMPLE
 
 _SAMPLE_CELLS = 50_000
+_NAME_WORDS = 3
 _CERTAIN_COUNT = 16
 """No row of data counts 0, 1, 2, ... further than this by chance."""
 
 
 def find_layout(
-    path: Path, source: Iterable[Row], delimiter: str, header: bool | None, notes: Notes
+    path: Path, source: Iterable[Row], delimiter: str, options: Options, notes: Notes
 ) -> tuple[list[str] | None, int, list[Row]]:
     """The names of the columns, their number, and the first rows of data."""
     rows = _sample(source)
     if not rows:
         raise ValueError(f"{path} has no rows of data")
-    judge = _Judge(path, rows, delimiter)
+    judge, header = _Judge(path, rows, delimiter, prose=options.raw), options.header
     start, top = judge.find_start(rows, header)
     if start == len(rows):
         raise ValueError(f"{path} has a header but no rows of data; see header=")
@@ -56,9 +57,9 @@ def _is_comment(cells: list[str]) -> bool:
 class _Judge:
     """Tells rows of data from what stands above them, by the columns further down."""
 
-    def __init__(self, path: Path, rows: list[Row], delimiter: str) -> None:
+    def __init__(self, path: Path, rows: list[Row], delimiter: str, *, prose: bool) -> None:
         body = [row for row in rows if not _is_comment(row.cells)] or rows
-        self.path, self.delimiter = path, delimiter
+        self.path, self.delimiter, self.prose = path, delimiter, prose
         self.width = usual_width(len(row.cells) for row in body)
         self.full = [row.cells for row in body if len(row.cells) == self.width]
         lower = zip(*self.full[len(self.full) // 2 :][-20:], strict=True)
@@ -141,6 +142,8 @@ class _Judge:
             return distinct and named and not bracketed and not repeats
         if any(LABEL_NAMES.fullmatch(cell) and cell != "y" for cell in cells) and not repeats:
             return True
+        if self.prose and not over_numbers:  # A label recurs, and a text is longer than a name.
+            return not repeats and all(len(cell.split()) <= _NAME_WORDS for cell in cells)
         if over_numbers:
             named = 2 * len(words) > len(over_numbers) - (self.numeric[0] and not cells[0])
             if not (named and repeats and len(words) == 1):

@@ -65,17 +65,23 @@ def usual_width(lengths: Iterable[int]) -> int:
     return max(counts, key=lambda width: (counts[width] * min(width, 8), width), default=1)
 
 
-def guess_delimiter(path: Path, lines: Lines) -> str:
-    """The one that gives even rows of clean cells. A space stands for any run of blanks."""
+def guess_delimiter(path: Path, lines: Lines, *, prose: bool) -> str:
+    """The one that gives even rows of clean cells. A space stands for any run of blanks.
+
+    In ``prose`` a space is none, and cells are not clean, so most rows must be even.
+    """
     head = list(islice(((n, text) for n, text in lines if text.strip() and text[:2] != "# "), 60))
-    scores = {}
-    for delimiter in _DELIMITERS + " ":
+    scores: dict[str, float] = {}
+    for delimiter in _DELIMITERS + " " * (not prose):
         rows: list[Row] = []
         with suppress(ValueError):  # The sample may end inside quotes; a real fault is met later.
             rows.extend(split_rows(path, iter(head), delimiter))
         if (width := usual_width(row.length for row in rows)) == 1:
             continue
         even = [list(filter(None, row.cells[:40])) for row in rows if row.length == width]
+        if prose:
+            scores |= {delimiter: len(even) / len(rows)} if 2 * len(even) > len(rows) else {}
+            continue
         words = [[cell for cell in cells if not looks_numeric(cell)] for cells in even]
         uncut = sum(any(mark in "".join(cells) for mark in _DELIMITERS) for cells in words)
         numbers = sum(map(len, even)) - sum(map(len, words))

@@ -1,5 +1,6 @@
 """The cells of a table, whatever its format."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -45,6 +46,24 @@ class Table:
         """A column as messages call it."""
         own = self.cells.schema.get_field_index(str(place))
         return quoted(self.names[own]) if self.names and self.names[own] else str(own)
+
+    def find(self, column: str | int, keyword: str) -> int:
+        """A column by its name or else by its position, which the command line gives as text."""
+        names = self.names or []
+        if isinstance(column, str):
+            found = [j for j, name in enumerate(names) if name == column.strip()]
+            found = found or [j for j, name in enumerate(names) if name.lower() == column.lower()]
+            if len(found) == 1:
+                return found[0]
+            if found or not re.fullmatch(r"-?[0-9]+", column):
+                known = f"its columns are {listed(names, 12)}" if names else "it has no header"
+                raise ValueError(
+                    f"{self.path} has {len(found) or 'no'} columns called {quoted(column)} for "
+                    f"{keyword}=: {known}. A position, counted from 0, works too"
+                )
+        if not -self.width <= int(column) < self.width:
+            raise ValueError(f"{keyword} is {column}, but {self.path} has {self.width} columns")
+        return int(column) % self.width
 
     def error(self, row: int, place: int, cell: str, fault: str) -> ValueError:
         what = f"{quoted(cell)} {fault}"

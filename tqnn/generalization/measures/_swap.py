@@ -6,7 +6,7 @@ the remainder of another row.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
@@ -57,7 +57,7 @@ def swap(
         stand_ins = model.unflat(means[mine] + remainders[theirs], rows[chosen[mine]])
         errors += losses(model.outputs(stand_ins), labels[mine], variance).sum()
     fitted = losses(model.outputs(rows[chosen]), labels, variance).mean()
-    beside = y[nearest[:, 0]]
+    beside: Any = y[nearest[:, 0]]
     apart = losses(beside, labels, variance) if variance else beside != labels
     return Swap(float(errors / len(own) - fitted), float(apart.mean()))
 

@@ -13,6 +13,7 @@ from tqnn.models._model import Rows
 from tqnn.models._stencil import Shape
 from tqnn.models._weighted import Weighted
 from tqnn.models.hosts._rows import Inputs
+from tqnn.models.hosts._selecting import Select
 from tqnn.models.hosts._window import Window
 from tqnn.runtime import Floats, Ints
 
@@ -64,6 +65,7 @@ class Host:
     name: str
     """What the model is, such as its class."""
     layers: list[HostedLayer]
+    select: Select
     learning: bool = True
     arity: int = 1
     """How many arrays of a batch such as (x, y) are inputs."""

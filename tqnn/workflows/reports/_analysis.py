@@ -3,21 +3,25 @@
 import numpy as np
 
 from tqnn import viz
+from tqnn.models import ClassicalModel
 from tqnn.neural import QuantizedModel, unwrap
-from tqnn.semiclassical import AGREEMENT, SHOTS, WeightEstimate
+from tqnn.semiclassical import REGRESSION, WeightEstimate
 from tqnn.viz import MAX_LINKS, MOST_IN, MOST_LAYERS, MOST_OUT, Picture, spin_label
-from tqnn.workflows._profile import ASYMPTOTIC_SPIN
 from tqnn.workflows._records import Record
 from tqnn.workflows.reports import _analysis_plots as plots
+from tqnn.workflows.reports import _model_report as own
 from tqnn.workflows.reports._page import Page
 
 _DRAWN_SPINS = (0.5, 2, 8)
 
 
 def analysis_report(
-    found: Record, q: QuantizedModel, estimate: WeightEstimate, image_shape: tuple[int, ...] | None
+    found: Record,
+    q: QuantizedModel,
+    probed: tuple[QuantizedModel, WeightEstimate],
+    image_shape: tuple[int, ...] | None,
 ) -> Page:
-    """The page of an analysis. It draws ``q``, the first model, and its probed weights."""
+    """The page of an analysis. It draws ``q``, the first model, and what was ``probed`` of it."""
     models = list(found.models.values())
     subject = models[0].name if found.inputs else f"A {found.architecture} network"
     headline = f"{found.architecture} on {found.data.name}"
@@ -25,23 +29,53 @@ def analysis_report(
         headline += f"; inputs {found.inputs}; {found.method} shots"
     page = Page(f"{subject} on {found.data.name}, as a spin network", headline)
     _opening(page, found, models)
+    if found.inputs:
+        own.coverage(page, models[0].coverage)
+        own.fragility(page, models[0])
     _network(page, found, q, image_shape or ())
     _output(page, found, unwrap(q).model.is_chain)
-    _limit(page, found, models, plots.weights(models[0], found.probing, q, estimate))
+    _limit(page, found, models, plots.weights(models[0], found.probing, *probed))
     _topology(page, found, models)
     if not found.inputs:
-        _twins(page, *models)
+        _twins(page, found, *models)
     return page
 
 
-def _summary(model: Record) -> dict[str, str]:
+def _score(found: Record) -> str:
+    return "R²" if found.task == REGRESSION else "accuracy"
+
+
+def _criterion(found: Record, inputs: str) -> str:
+    if found.task == REGRESSION:
+        return (
+            "The critical spin J* is the least at which a shot's mean squared distance from the "
+            f"model's output is {100 * (1 - found.agreement):.3g}% of that output's variance on "
+            f"{inputs}. Agreement is 1 less that ratio."
+        )
+    return (
+        "The critical spin J* is the least at which one shot agrees with the model on "
+        f"{100 * found.agreement:.4g}% of {inputs}."
+    )
+
+
+def _summary(model: Record, score: str) -> dict[str, str]:
     """A column of the table that opens the page."""
-    top, critical = spin_label(model.sweep.spins[-1]), model.critical_topology
-    return {
-        "training accuracy": f"{model.train_accuracy:.4f}",
-        "test accuracy": f"{model.test_accuracy:.4f}",
+    top, critical, layers = (
+        spin_label(model.sweep.spins[-1]),
+        model.critical_topology,
+        model.layer_spins,
+    )
+    scores = {
+        f"training {score}": f"{model.train_accuracy:.4f}",
+        f"test {score}": f"{model.test_accuracy:.4f}",
         "generalization gap": f"{model.gap:.4f}",
-        "critical spin J*": f"{model.critical_spin:g}",
+    }
+    return {
+        **(scores if model.sweep.accuracy is not None else {}),
+        **({"parameters that are spins": f"{model.coverage.share:.1%}"} if layers else {}),
+        "critical spin J*": f"{model.critical_spin:.10g}",
+        "its 95% interval": own.between(model.critical_interval),
+        **({"most fragile layer": layers.names[layers.spins.argmax()]} if layers else {}),
         "links at J*": f"{critical.links:,.0f}" if critical else "none",
         "cycles at J*": f"{critical.betti[1]:,.0f}" if critical else "none",
         "ln(dimension) at J*": f"{critical.log_dimension:,.0f}" if critical else "none",
@@ -56,9 +90,14 @@ def _opening(page: Page, found: Record, models: list[Record]) -> None:
         setting = (
             f"This {found.architecture} model was calibrated on {found.data.train:,} inputs and "
             f"tested on {found.data.test:,} others (seed {found.seed}), all of them "
-            f"{found.inputs}. The gap means what it says only if the model was trained on the "
-            "first set and not on the second. Outputs are scores, before any final softmax."
+            f"{found.inputs}."
         )
+        if models[0].sweep.accuracy is not None:
+            setting += (
+                " The gap means what it says only if the model was trained on the first set and "
+                "not on the second."
+            )
+        setting += " Outputs are scores, before any final softmax." * (found.task != REGRESSION)
     else:
         setting = (
             f"Two networks started from the same weights and saw the same {found.data.train:,} "
@@ -72,14 +111,13 @@ def _opening(page: Page, found: Record, models: list[Record]) -> None:
         "idea of Marcianò and others (arXiv:2007.00142, arXiv:2210.13741); the construction of the "
         "layers and the critical spin are tqnn's own."
     )
-    columns = list(map(_summary, models))
+    columns = [_summary(model, _score(found)) for model in models]
     rows = ([name, *(column[name] for column in columns)] for name in columns[0])
     page.table(["", *(model.name for model in models)], rows, summary=True)
     if found.inputs:
         searched, swept = models[0].rows.critical_spin, models[0].rows.sweep
         page.text(
-            f"The critical spin J* is the least at which one shot agrees with the model on "
-            f"{AGREEMENT:.0%} of {searched:,} training inputs. The curves against spin use "
+            f"{_criterion(found, f'{searched:,} training inputs')} The curves against spin use "
             f"{swept:,} test inputs, and the classical limit's agreement above uses all."
         )
     if found.method != "exact":
@@ -96,23 +134,29 @@ def _whose(found: Record) -> str:
 
 def _network(page: Page, found: Record, q: QuantizedModel, shape: tuple[int, ...]) -> None:
     models, source = [q.at_spin(spin) for spin in _DRAWN_SPINS], unwrap(q).model
-    first, last = (len(model.network.spins) for model in (models[0], models[-1]))
+    numbers, imported = range(len(source.layers)), isinstance(source, ClassicalModel)
+    links = [[int(np.count_nonzero(unwrap(each).rounded(n))) for n in numbers] for each in models]
+    first, last = sum(links[0]), sum(links[-1])
     page.heading("The spin network")
     page.text(
         f"A weight too small to round to half a unit of spin has no link. Of the "
-        f"{_whose(found)}'s {sum(s.size for s in q.spins):,} weights, {first:,} are links at "
-        f"J = {spin_label(models[0].spin)} and {last:,} at J = {spin_label(models[-1].spin)}."
+        f"{_whose(found)}'s {sum(w.size for w in source.weights):,} weights, {first:,} are links "
+        f"at J = {spin_label(models[0].spin)} and {last:,} at J = {spin_label(models[-1].spin)}."
     )
     if found.inputs:
-        _layers(page, models)
+        own.layers(page, models, links)
     convolutions = sum(weights.ndim == 4 for weights in source.weights)
     sharing = " A node of a convolution is a channel, and a kernel's entries are parallel links."
+    hosting = (
+        f" No more than the first {plots.FIRST_LAYERS} layers are shown. A link starts at an open "
+        "end where no one neuron's value reaches it, as after a layer norm or attention."
+    )
     page.figure(
         plots.networks(models),
         "The spin network at three spins",
         "Read from the inputs on the left. A wider line is a larger spin, blue is positive and "
         f"orange negative, and a grey node has no link. Into each layer the {MAX_LINKS} "
-        f"largest spins are drawn.{sharing * bool(convolutions)}",
+        f"largest spins are drawn.{sharing * bool(convolutions)}{hosting * (not imported)}",
     )
     if convolutions:
         more = f" of the first {MOST_LAYERS} convolutions" * (convolutions > MOST_LAYERS)
@@ -123,7 +167,11 @@ def _network(page: Page, found: Record, q: QuantizedModel, shape: tuple[int, ...
             f"link. Read across to see the trained filters come back as J grows. At most "
             f"{MOST_OUT} output and {MOST_IN} input channels{more} are drawn.",
         )
-    elif len(shape) == 2 and source.nodes[0].step is source.layers[0]:
+    elif (
+        len(shape) == 2
+        and isinstance(source, ClassicalModel)
+        and source.nodes[0].step is source.layers[0]
+    ):
         page.figure(
             plots.spin_maps(models, shape),
             "The spins into the first neurons, as images",
@@ -133,21 +181,11 @@ def _network(page: Page, found: Record, q: QuantizedModel, shape: tuple[int, ...
         )
 
 
-def _layers(page: Page, models: list[QuantizedModel]) -> None:
-    columns, spins = viz.describe(unwrap(models[0]).model)[0][1:], [q.spins for q in models]
-    rows = []
-    for number, (column, *arrays) in enumerate(zip(columns, *spins, strict=True)):
-        layer = f"{number}: {column.kind}", viz.sizes(column.shape), ", ".join(column.then)
-        rows.append([*layer, *(f"{n:,}" for n in (arrays[0].size, *map(np.count_nonzero, arrays)))])
-    links = (f"links at J = {spin_label(q.spin)}" for q in models)
-    page.table(["layer", "output", "then", "weights", *links], rows)
-
-
 def _output(page: Page, found: Record, is_chain: bool) -> None:
     narrowing = found.distribution
     broad, sharp = narrowing.densities[0], narrowing.densities[-1]
     method = "Each curve is an exact contraction."
-    shots = f"histograms of {SHOTS:,} {found.method} shots"
+    shots = f"histograms of {narrowing.shots:,} {found.method} shots"
     if not is_chain:
         method = f"Only a chain of dense layers is contracted, so the curves are {shots}."
     elif not all(curve.exact for curve in narrowing.densities):
@@ -187,28 +225,37 @@ def _limit(page: Page, found: Record, models: list[Record], weights: Picture) ->
         "with bars of two standard errors; a perfect measurement would lie on the grey line.",
     )
     clipped = ", ".join(f"{100 * share:.2g}%" for share in true.clipped)
+    if len(true.clipped) > 12:
+        clipped = f"between {100 * min(true.clipped):.2g}% and {100 * max(true.clipped):.2g}%"
+    dashed = (
+        " The dashed lines have the rounded weights but no quantum noise, so the distance from a "
+        "solid line to its dashed one is what the noise costs."
+    )
     page.text(
-        f"From J = {ASYMPTOTIC_SPIN} up, the {_whose(found)}'s spread falls with exponent "
-        f"{true.spread_exponent:.3f}; theory gives -1/2. Test values outside the range seen in "
-        f"training are clipped, at every spin. Layer by layer, their share is {clipped}."
+        f"From J = {spin_label(true.asymptotic_spin)} up, the {_whose(found)}'s spread falls "
+        f"with exponent {true.spread_exponent:.3f}; theory gives -1/2. Test values outside the "
+        f"range seen in training are clipped, at every spin. Layer by layer, their share is "
+        f"{clipped}."
     )
     page.figure(
-        plots.accuracy(models),
+        plots.accuracy(models, _score(found)),
         "Accuracy, agreement and spread against spin",
-        f"Solid lines are single shots, averaged over {true.shots} for each test input. The dashed "
-        "lines have the rounded weights but no quantum noise, so the distance from a solid line "
-        "to its dashed one is what the noise costs.",
+        f"Solid lines are single shots, averaged over {true.shots} for each test input."
+        + dashed * (true.sweep.accuracy is not None),
     )
 
 
 def _topology(page: Page, found: Record, models: list[Record]) -> None:
     spins, (low, *_, high) = models[0].sweep.spins, models[0].topology
+    living = models[0].living_topology
     page.heading("Topology against spin")
     page.text(
         f"From J = {spin_label(spins[0])} to J = {spin_label(spins[-1])}, the {_whose(found)} goes "
         f"from {low.betti[0]:,} component{'s' * (low.betti[0] > 1)} to {high.betti[0]:,}, "
         f"and from {low.betti[1]:,} independent cycles to {high.betti[1]:,}. Its total valence "
-        f"goes from {low.total_valence:,} to {high.total_valence:,}."
+        f"goes from {low.total_valence:,} to {high.total_valence:,}. Without its dead units, which "
+        f"are constant on the training inputs, it ends with {living.links:,} links and "
+        f"{living.betti[1]:,} cycles."
     )
     page.figure(
         plots.topology(models),
@@ -220,7 +267,7 @@ def _topology(page: Page, found: Record, models: list[Record]) -> None:
     )
 
 
-def _twins(page: Page, true: Record, shuffled: Record) -> None:
+def _twins(page: Page, found: Record, true: Record, shuffled: Record) -> None:
     order = (shuffled.gap - true.gap) * (shuffled.critical_spin - true.critical_spin)
     verdict = "is" if order > 0 else "is not"
     common = true.sweep.spins.tolist().index(_DRAWN_SPINS[-1])
@@ -228,16 +275,16 @@ def _twins(page: Page, true: Record, shuffled: Record) -> None:
     memory = ""
     if shuffled.train_accuracy < 0.95:
         memory = (
-            f" The twin fits only {shuffled.train_accuracy:.1%} of its shuffled labels, which "
-            "limits its gap; a wider network can memorise more."
+            f" The twin's {_score(found)} on its shuffled labels is only "
+            f"{shuffled.train_accuracy:.3f}, which limits its gap; a wider network can "
+            "memorise more."
         )
     page.heading("Does topology tell the twins apart?")
     page.text(
-        f"The critical spin J* is the least at which one shot agrees with the trained model on "
-        f"{AGREEMENT:.0%} of the training inputs. It is {true.critical_spin:g} with true labels, "
-        f"where the gap is {true.gap:.3f}, and {shuffled.critical_spin:g} with shuffled labels, "
-        f"where it is {shuffled.gap:.3f}. So here the network with the larger gap {verdict} the "
-        f"one with the larger critical spin.{memory} At a common spin, "
+        f"{_criterion(found, 'the training inputs')} It is {true.critical_spin:g} with true "
+        f"labels, where the gap is {true.gap:.3f}, and {shuffled.critical_spin:g} with shuffled "
+        f"labels, where it is {shuffled.gap:.3f}. So here the network with the larger gap "
+        f"{verdict} the one with the larger critical spin.{memory} At a common spin, "
         f"J = {spin_label(_DRAWN_SPINS[-1])}, the two have {cycles[0]:,} and {cycles[1]:,} cycles. "
         "One pair of networks is an illustration, and no test of whether the topology of the "
         "weights' graph predicts generalization."
@@ -245,7 +292,8 @@ def _twins(page: Page, true: Record, shuffled: Record) -> None:
     page.figure(
         plots.comparison([true, shuffled]),
         "Generalization gaps beside critical spins and topology",
-        "The gap is training accuracy minus test accuracy. A measure that predicts it should rank "
-        "the bars as the first panel does. Topology is taken at each network's own J*, and grows "
-        "with the spin, so those panels are not independent of the second.",
+        f"The gap is the {_score(found)} in training less that in testing. A measure that "
+        "predicts it should rank the bars as the first panel does. Topology is taken at each "
+        "network's own J*, and grows with the spin, so those panels are not independent of the "
+        "second.",
     )

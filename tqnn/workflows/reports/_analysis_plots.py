@@ -4,23 +4,33 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.ticker import MaxNLocator
 
 from tqnn import viz
+from tqnn.models import ClassicalModel
 from tqnn.neural import QuantizedModel, unwrap
-from tqnn.semiclassical import Narrowing, WeightEstimate
+from tqnn.semiclassical import LayerSpins, Narrowing, WeightEstimate
 from tqnn.viz import FAINT, INK, SIGNED, TWINS, Picture, panels, spin_axis, spin_label
 from tqnn.workflows._records import Record
+
+FIRST_LAYERS = 9
+"""Of a hosted model, no more are drawn."""
 
 
 def networks(models: Sequence[QuantizedModel]) -> Picture:
     """The same network at ascending spins, on one scale of widths."""
     source = unwrap(models[0]).model
     side_by_side = source.is_chain and len(source.weights) <= 4
+    first, height = (None, 3.9) if isinstance(source, ClassicalModel) else (FIRST_LAYERS, 4.8)
     figure, axes = (
-        panels(len(models), height=5.6) if side_by_side else panels(1, rows=len(models), height=3.9)
+        panels(len(models), height=5.6)
+        if side_by_side
+        else panels(1, rows=len(models), height=height)
     )
     for ax, q in zip(axes, models, strict=True):
-        viz.draw_layers(ax, viz.of_model(q, viz.MAX_LINKS), viz.MAX_LINKS, models[-1].spin, source)
+        viz.draw_layers(
+            ax, viz.of_model(q, viz.MAX_LINKS, first=first), viz.MAX_LINKS, models[-1].spin, source
+        )
         ax.set_title(f"J = {spin_label(q.spin)}")
     return figure
 
@@ -89,22 +99,26 @@ def weights(model: Record, probing: Record, q: QuantizedModel, estimate: WeightE
     return figure
 
 
-def accuracy(twins: Sequence[Record]) -> Picture:
-    """Accuracy, agreement and spread against spin."""
-    figure, (correct, agree, spread) = panels(3)
+def accuracy(twins: Sequence[Record], score: str) -> Picture:
+    """The ``score`` on any labels, agreement and spread against spin."""
+    labelled = twins[0].sweep.accuracy is not None
+    figure, (*scored, agree, spread) = panels(2 + labelled)
     for model, colour in zip(twins, TWINS, strict=False):
         sweep, shots = model.sweep, {"marker": "o", "markersize": 4, "color": colour}
-        correct.plot(sweep.spins, sweep.accuracy, label=_name(model), **shots)
-        correct.plot(sweep.spins, sweep.limit_accuracy, "--", color=colour)
-        correct.axhline(model.test_accuracy, color=colour, linestyle=":", linewidth=1)
+        for ax in scored:
+            ax.plot(sweep.spins, sweep.accuracy, label=_name(model), **shots)
+            ax.plot(sweep.spins, sweep.limit_accuracy, "--", color=colour)
+            ax.axhline(model.test_accuracy, color=colour, linestyle=":", linewidth=1)
         agree.plot(sweep.spins, sweep.agreement, **shots)
         spread.plot(sweep.spins, sweep.spread, **shots)
-    correct.plot([], [], "--", color=INK, label="classical limit")
-    correct.plot([], [], ":", color=INK, label="trained model")
-    correct.legend(frameon=False, fontsize=9, loc="center right")
-    for ax, label in ((correct, "test accuracy"), (agree, "agreement with the trained model")):
-        spin_axis(ax, label)
-        ax.set_ylim(0, 1.03)
+    for ax in scored:
+        ax.plot([], [], "--", color=INK, label="classical limit")
+        ax.plot([], [], ":", color=INK, label="trained model")
+        ax.legend(frameon=False, fontsize=9, loc="center right")
+        spin_axis(ax, f"test {score}")
+    spin_axis(agree, "agreement with the trained model")
+    for ax in (*scored, agree):
+        ax.set_ylim(0 if score == "accuracy" else -1, 1.03)
     spin_axis(spread, "standard deviation of an output")
     if all(model.sweep.spread.any() for model in twins):
         spread.set_yscale("log")
@@ -124,18 +138,37 @@ def topology(twins: Sequence[Record]) -> Picture:
         for ax, measure in zip(axes, measures.values(), strict=False):
             values = [measure(t) for t in model.topology]
             ax.plot(model.sweep.spins, values, marker + "-", color=colour, ms=4, label=_name(model))
-        top, births = model.sweep.spins[-1], model.persistence.cycle_births
+        top, born = model.sweep.spins[-1], model.persistence.cycle_histogram
         deaths = [spin for spin in model.persistence.component_deaths if spin < np.inf]
         dead = [*range(len(deaths) + 1), len(deaths)]
         axes[4].plot([1 / 8, *deaths, top], dead, drawstyle="steps-post", color=colour)
-        octaves = 2.0 ** np.arange(-2, np.log2(top) + 0.1, 0.25)
-        axes[5].stairs(np.histogram(births, octaves)[0], octaves, color=colour, linewidth=1.5)
+        axes[5].stairs(born.counts, born.edges, color=colour, linewidth=1.5)
     labels = [*measures, "components that have died", "cycles born per quarter octave"]
     for ax, label in zip(axes, labels, strict=True):
         spin_axis(ax, label)
         ax.set_ylim(0, None)
     if len(twins) > 1:
         axes[0].legend(frameon=False, fontsize=9, loc="lower right")
+    return figure
+
+
+def fragility(layers: LayerSpins, whole: float) -> Picture:
+    """Each layer's own critical spin. Whatever is infinite lies on the upper edge."""
+    figure, (ax,) = panels(1, height=3.6)
+    finite = [spin for spin in (whole, *layers.spins, *layers.intervals.flat) if spin < np.inf]
+    top, numbers = 2 * max(finite, default=1), np.arange(len(layers.spins))
+    ax.vlines(numbers, *np.minimum(layers.intervals, top).T, color=TWINS[0], alpha=0.5)
+    ax.plot(
+        numbers, np.minimum(layers.spins, top), "o", color=TWINS[0], ms=4, label="this layer alone"
+    )
+    if whole < np.inf:
+        ax.axhline(whole, color=INK, linestyle="--", linewidth=1, label="all layers together")
+    ax.set_yscale("log", base=2)
+    ax.yaxis.set_major_formatter(lambda spin, _: spin_label(spin))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set(xlabel="layer", ylabel="critical spin", ylim=(0.4, top))
+    ax.legend(frameon=False, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+    ax.grid(alpha=0.25)
     return figure
 
 

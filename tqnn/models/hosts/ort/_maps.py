@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -190,7 +191,7 @@ class Contraction(Map):
         order = self._copies + self._groups + self._neurons + self._summed
         one = _turned(weight, list(self._sizes), order)[(0,) * len(self._copies)]
         matrix = one.reshape(-1, self._count(self._summed))
-        return matrix if self._alpha == 1 else matrix * self._alpha
+        return np.asarray(matrix if self._alpha == 1 else matrix * self._alpha)
 
     def _operand(self, weights: Floats) -> Floats:
         order = self._groups + self._neurons + self._summed
@@ -255,7 +256,8 @@ class Convolution(Map):
     def _weights(self, weight: Floats) -> Floats:
         return swap_channels(weight, self.groups) if self._transposed else weight
 
-    _operand = _weights
+    def _operand(self, weights: Floats) -> Floats:
+        return self._weights(weights)
 
     def _spread(self, biases: Floats, rank: int) -> Floats:
         return biases.reshape(-1, *[1] * len(self._size))
@@ -283,8 +285,8 @@ class Convolution(Map):
         if wanted or mode.startswith("SAME"):
             before = np.maximum((total + (mode != "SAME_UPPER")) // 2, 0)
             after = total - before
-        sides = (tuple(each.tolist()) for each in (stride, dilation, before, after - extra))
-        return Window(self._size, *sides, transposed=self._transposed)  # type: ignore[misc]
+        sides: Any = (tuple(each.tolist()) for each in (stride, dilation, before, after - extra))
+        return replace(Window(self._size, *sides), transposed=self._transposed)
 
 
 def swap_channels(weight: Floats, groups: int) -> Floats:

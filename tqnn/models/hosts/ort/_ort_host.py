@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
@@ -29,7 +30,7 @@ _HALVES = TensorProto.FLOAT16, TensorProto.BFLOAT16
 _SMALL = 2**18
 
 
-class GraphOutputs(dict[str, Any]):
+class GraphOutputs(dict[Any, Any]):
     """Those of a graph, by name, by position or as attributes."""
 
     def __missing__(self, key: Any) -> Any:
@@ -111,11 +112,16 @@ class OrtHost(Host):
     def owners(self) -> list[Ints]:
         return follow(self._program, self._example(), self.classical(self.layers))
 
-    def rebuilt(self, layers: Sequence[HostedLayer]) -> Any:
+    @cached_property
+    def ranks(self) -> tuple[int, ...]:
+        """How many axes the data have at each site."""
         ranks: dict[Site, int] = {}
         serve([self._program.running(self._example(), ranks)], self.classical(self.layers))
+        return tuple(ranks.values())
+
+    def rebuilt(self, layers: Sequence[HostedLayer]) -> Any:
         editor = Editor(self.source)
-        for site, rank in ranks.items():
+        for site, rank in zip(self._program.sites, self.ranks, strict=True):
             site.rewrite(editor, layers, rank)
         return editor.finish()
 

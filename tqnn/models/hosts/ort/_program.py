@@ -94,7 +94,8 @@ class Program:
 
 def serve(runs: Sequence[Running], visit: Visit) -> list[Any]:
     """What each run returns. They keep step, so that a layer gets all their rows in one visit."""
-    results, answers = {}, dict[int, Any].fromkeys(range(len(runs)))
+    results = {}
+    answers: dict[int, Any] = dict.fromkeys(range(len(runs)))
     while answers:
         asked = defaultdict(list)
         for number in list(answers):
@@ -137,4 +138,4 @@ def _unsquashed(output: str, makers: dict[str, Node]) -> str:
     for node in after[::-1]:
         node.name, node.input[0], node.output[0] = "", key, f"scores of {node.output[0]}"
         makers[key := node.output[0]] = node
-    return key
+    return str(key)

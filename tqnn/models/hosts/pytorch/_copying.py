@@ -49,6 +49,8 @@ def private_copy(source: Any, name: str) -> Copy:
         module.cpu().to(torch.float64 if double else torch.float32).eval()
     except (RuntimeError, TypeError, AttributeError) as error:
         raise ValueError(f"tqnn needs its own copy of {name}, and copying fails: {error}") from None
+    for tensor in module.parameters():  # A file has them so, and layers are known by their places.
+        tensor.data = tensor.data.contiguous()
     ties = _untie_tables(module)
     named = {id(tensor): (key, tensor) for key, tensor in module.named_parameters()}
     # Layers in a plain list are not registered, but they act all the same.

@@ -33,9 +33,10 @@ class Register:
         self.layers: list[HostedLayer] = []
         self.homes: list[tuple[View | None, View | None]] = []
         """Of each layer's weights and biases, if they are not computed."""
+        self.origins: list[Names] = []
         self._census = own.census
-        self._parameters = {min(names): tensor for tensor, names in own.constants if names}
-        self._parameters |= {name: own.module.get_parameter(name) for name in own.spares}
+        self.parameters = {min(names): tensor for tensor, names in own.constants if names}
+        self.parameters |= {name: own.module.get_parameter(name) for name in own.spares}
         self._by_origin: dict[tuple[Names, int], list[int]] = {}
 
     def find(self, use: Use, *, learning: bool) -> int | None:
@@ -55,25 +56,35 @@ class Register:
             message = f"{min(use.names)} was not used in this way on X, so it stays classical"
             warnings.warn(message, stacklevel=2)
             return None
-        self._by_origin[use.names, use.groups] = [*alike, len(self.layers)]
         self._census.mapped(use.names, weights.numel() if view else None)
         biases = np.zeros(len(weights)) if use.bias is None else use.bias.detach().numpy()
         array = weights.detach().numpy()
-        name = self._name(use, view)
-        self.layers.append(
-            HostedLayer(array, biases.astype(array.dtype), name=name, groups=use.groups)
+        layer = HostedLayer(
+            array, biases.astype(array.dtype), name=self._name(use, view), groups=use.groups
         )
-        self.homes.append((view, self.bias_view(use)))
+        self.add(layer, use.names, view, self.bias_view(use))
         return len(self.layers) - 1
 
+    def add(self, layer: HostedLayer, origin: Names, home: View | None, bias: View | None) -> None:
+        self._by_origin.setdefault((origin, layer.groups), []).append(len(self.layers))
+        self.layers.append(layer)
+        self.origins.append(origin)
+        self.homes.append((home, bias))
+
+    def numbers(self, view: View) -> Any:
+        try:
+            return self.parameters[view.name].data.as_strided(*view[1:])
+        except (KeyError, RuntimeError):
+            raise ValueError(f"a layer lies outside the parameter {view.name!r}") from None
+
     def bias_view(self, use: Use) -> View | None:
-        return None if use.bias is None else self._view(use.bias, self._parameters)
+        return None if use.bias is None else self._view(use.bias, self.parameters)
 
     def _view(self, tensor: Any, among: Any) -> View | None:
         memory = tensor.untyped_storage().data_ptr()
         for name in among:
-            if self._parameters[name].untyped_storage().data_ptr() == memory:
-                offset = tensor.storage_offset() - self._parameters[name].storage_offset()
+            if self.parameters[name].untyped_storage().data_ptr() == memory:
+                offset = tensor.storage_offset() - self.parameters[name].storage_offset()
                 return View(name, tuple(tensor.shape), tensor.stride(), offset)
         return None
 
@@ -83,6 +94,11 @@ class Register:
             first = view.offset // max(view.strides[0], 1)
             return f"{name}[{first}:{first + view.shape[0]}]"
         return name
+
+
+def _in_place(func: Any) -> bool:
+    name = func.__name__.partition(".")[0]
+    return bool(name.endswith("_") and not name.endswith("__"))
 
 
 class Passing(TorchFunctionMode):  # type: ignore[misc]
@@ -113,11 +129,11 @@ class Stepping(Passing):
             if use.then:
                 with self:
                     result = use.then(result)
-            return args[0].copy_(result) if func.__name__ == f"{name}_" else result
+            return args[0].copy_(result) if _in_place(func) else result
         return self.classical(name, func, args, kwargs)
 
     def classical(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        scores = args[0].clone() if name in _SQUASHES and func.__name__.endswith("_") else None
+        scores = args[0].clone() if name in _SQUASHES and _in_place(func) else None
         result = self._ledger.call(name, func, args, kwargs)
         if name in _SQUASHES and args:
             self._squashed = result, result._version, args[0] if scores is None else scores

@@ -1,7 +1,7 @@
 """A torch module as a host."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,11 +19,19 @@ from tqnn.models.hosts.pytorch._copying import clone, eager, private_copy
 from tqnn.models.hosts.pytorch._following import Following
 from tqnn.models.hosts.pytorch._ledger import tensors_in
 from tqnn.models.hosts.pytorch._maps import swap_channels
+from tqnn.models.hosts.pytorch._program import Replay
 from tqnn.models.hosts.pytorch._stepping import Passing, Register, Stepping, View
 from tqnn.runtime import Floats, Ints
 
 
+def _same(output: Any) -> Any:
+    return output
+
+
 class TorchHost(Host):
+    stored: object = None
+    """What it was made from, if it came from a file."""
+
     def __init__(self, module: Any, select: Select = None) -> None:
         self.name, self.select = type(module).__name__, select
         self.own = private_copy(module, f"this {self.name}")
@@ -37,8 +45,8 @@ class TorchHost(Host):
 
     def run(self, inputs: Inputs, visit: Visit, *, scores: bool) -> NDArray[Any]:
         mode = Stepping(self.own, self.register, visit, learning=self.learning)
-        output = self._output(inputs, mode)
-        return np.asarray((mode.scores(output) if scores else output).detach().numpy())
+        output = self._output(inputs, mode, mode.scores if scores else _same)
+        return np.asarray(output.detach().numpy())
 
     def original(self, inputs: Inputs) -> NDArray[Any]:
         mode = _Guard(self._users, self.name) if self.learning else Passing()
@@ -56,11 +64,13 @@ class TorchHost(Host):
         places = sorted(key for key in tensors if isinstance(key, int))
         return list(map(tensors.pop, places)), tensors  # type: ignore[return-value]
 
-    def _output(self, inputs: Inputs, mode: Passing) -> Any:
+    def _output(self, inputs: Inputs, mode: Passing, finish: Callable[[Any], Any] = _same) -> Any:
         with torch.inference_mode(False), torch.no_grad(), eager():
             args, kwargs = self.arguments(inputs)
             try:
                 with mode:
+                    if isinstance(self.own.module, Replay):  # It has made the selection.
+                        return self.own.module.run(dict(enumerate(args)) | kwargs, finish)
                     outputs = self.own.module(*args, **kwargs)
                     output = selected(outputs, self.select, torch.is_tensor)
             except (RuntimeError, TypeError, LookupError, AssertionError, AttributeError) as error:
@@ -71,7 +81,7 @@ class TorchHost(Host):
                 ) from error
         if self.learning:
             self.gives_logits = output is getattr(outputs, "logits", None)
-        return output
+        return finish(output)
 
     def product(self, layer: HostedLayer, values: Floats, window: Window | None) -> Floats:
         x, weights, biases = map(torch.from_numpy, (values, layer.weights, layer.biases))
