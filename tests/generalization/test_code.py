@@ -16,6 +16,7 @@ from tqnn.generalization.certificate import _code_steps
 from tqnn.generalization.certificate._arithmetic import LARGEST, Model, Reader, Writer
 from tqnn.generalization.certificate._code import code_length, encode
 from tqnn.models import STEPS, Step, Weighted
+from tqnn.models.hosts import HostedLayer
 
 STORED = json.loads(Path(__file__).with_name("codes_version0.json").read_text())
 SOURCES = {
@@ -72,7 +73,7 @@ def test_an_onnx_model_comes_back(tmp_path):
 
 
 def test_every_kind_of_step_has_a_number():
-    kinds = {*Step.__subclasses__(), *Weighted.__subclasses__()} - {Weighted}
+    kinds = {*Step.__subclasses__(), *Weighted.__subclasses__()} - {Weighted, HostedLayer}
     assert set(STEPS.values()) == kinds
     assert sorted(kind.number for kind in kinds) == list(range(len(kinds)))
 

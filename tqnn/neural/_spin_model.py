@@ -87,7 +87,7 @@ class SpinModel:
 
         def draw(layer: int) -> Draw:
             if method == "exact" or not device.on_host:
-                return draw_links(self.blocks(layer), kind, device, random)
+                return draw_links(self.blocks(layer), kind, device, random, budget)
             if layer not in self._gaussians:
                 self._gaussians[layer] = GaussianLayer.of(*self._rounding(layer))
             return partial(self._gaussians[layer].draw, model.host)

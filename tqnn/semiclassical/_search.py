@@ -16,8 +16,9 @@ from tqnn.semiclassical._trials import PLENTY, Outcome, Trials
 
 _LARGEST = 2**31
 _SURE, _BEYOND_DOUBT = 1.96, 5
-# No more trials are drawn once the doubt about a mean loss is within this ratio.
-_SHARP = 1.05
+# No more trials are drawn once the doubt about a mean loss is within this ratio. Fewer than
+# so many could seem sharp by missing a rare, large error.
+_SHARP, _FEWEST_SHARP = 1.05, 128
 _LONGEST_STEP, _MOST_STEPS = 64, 40
 # Shot noise falls as J^-1/2, and rounding as 1 / J. Clipping does not fall at all.
 _USUAL_POWER, _POWERS = 0.5, (0.05, 1.5)
@@ -98,7 +99,7 @@ class Steering:
             else:
                 passed = two_spin
             least, most = _doubt(self._trials, outcome)
-            last = last or (sizes[stage - 1] >= self._trials.fewest and most < _SHARP * least)
+            last = last or (sizes[stage - 1] >= _FEWEST_SHARP and most < _SHARP * least)
             power = self._power(two_spin, sizes[0], careful=last)
             factors = np.array([outcome.factor(each) for each in (allowed, most, least)])
             with np.errstate(divide="ignore", over="ignore"):

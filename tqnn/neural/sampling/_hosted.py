@@ -61,7 +61,11 @@ def sample_hosted(
 
 
 def draw_links(
-    blocks: Sequence[SpinLayer], kind: type[Links], device: Backend, random: np.random.Generator
+    blocks: Sequence[SpinLayer],
+    kind: type[Links],
+    device: Backend,
+    random: np.random.Generator,
+    budget: Budget,
 ) -> Draw:
     """Link by link, or on a GPU. Each place of a convolution is a row of a dense layer."""
     xp = device.xp
@@ -72,6 +76,10 @@ def draw_links(
     # A tap that meets padding has no link, so its part of the floor is taken back.
     floors = [block.weights * block.low for block in blocks]
     neurons, width = blocks[0].two_spins.shape
+    numbers = min(
+        _TASK_NUMBERS * (1 if device.on_host else 16),
+        budget.max_memory / 2 / _BYTES / thread_count(),
+    )
 
     def draw(values: Floats, window: Window | None, key: int) -> Floats:
         if np.isnan(values).any():
@@ -81,7 +89,7 @@ def draw_links(
         images = values.reshape(len(values), len(blocks), width // table.shape[1], -1)
         sums = np.empty((len(values) * len(table), len(blocks), neurons), values.dtype)
         threads = thread_count() if device.on_host and sums.size * width > _WORTH_THREADS else 1
-        room = _TASK_NUMBERS * (1 if device.on_host else 16) // max(width, neurons)
+        room = int(numbers) // max(width, neurons)
         step = max(1, min(room, math.ceil(len(sums) / threads)))
 
         def run(first: int) -> None:
