@@ -72,6 +72,8 @@ def efficientnet():
 
 
 _SMALL = {"vocab_size": 30, "bos_token_id": 0, "eos_token_id": 0, "initializer_range": 0.3}
+_DECODER = {"hidden_size": 8, "intermediate_size": 12, "num_hidden_layers": 1}
+_DECODER |= {"num_attention_heads": 2, "num_key_value_heads": 1}
 _STAGES = {"num_stages": 2, "hidden_sizes": [8, 12], "depths": [1, 1], "num_labels": 3}
 ARCHITECTURES = {
     "MobileNetV2": lambda: pictures(
@@ -89,18 +91,10 @@ ARCHITECTURES = {
     "GPT-2": lambda: tokens(
         hf.GPT2LMHeadModel(hf.GPT2Config(n_embd=8, n_layer=2, n_head=2, n_positions=8, **_SMALL))
     ),
-    "Llama": lambda: tokens(
-        hf.LlamaForCausalLM(
-            hf.LlamaConfig(
-                hidden_size=8,
-                intermediate_size=12,
-                num_hidden_layers=1,
-                num_attention_heads=2,
-                num_key_value_heads=1,
-                **_SMALL,
-            )
-        )
+    "Mixtral": lambda: tokens(
+        hf.MixtralForCausalLM(hf.MixtralConfig(num_local_experts=3, **_DECODER, **_SMALL))
     ),
+    "Llama": lambda: tokens(hf.LlamaForCausalLM(hf.LlamaConfig(**_DECODER, **_SMALL))),
 }
 
 

@@ -45,6 +45,8 @@ def test_a_module_comes_back_without_its_class(name, path):
     np.testing.assert_allclose(
         run(loaded.classical_limit(), X), run(q.classical_limit(), X), atol=1e-4
     )
+    if name == "U-Net":
+        assert_same(loaded, q, torch.randn(5, 2, 12, 6))
     if name == "GPT-2":
         assert_same(loaded, q, {key: part[:5, :4] for key, part in X.items()})
         assert_same(saved(loaded.at_spin(3), path), q.at_spin(3), X)

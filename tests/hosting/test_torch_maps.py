@@ -172,3 +172,14 @@ def test_an_expert_that_no_row_reached_is_reported_and_warned_of():
     assert q.coverage.classical["rare.weight"] == "the model does not use it on X"
     with pytest.warns(UserWarning, match=r"rare\.weight .* stays classical"):
         q.sample(X + 10, 1)
+
+
+def test_a_product_may_be_written_into_a_tensor():
+    def forward(m, x):
+        torch.mm(x, m.fc.weight, out=(result := torch.zeros(len(x), 4)))
+        return result.cos()
+
+    model, X = Custom(forward, fc=nn.Linear(4, 3)), torch.randn(6, 3)
+    q = tqnn.quantize(model, X, 1e11)
+    np.testing.assert_allclose(q.sample(X, 1)[0], run(model, X), atol=1e-4)
+    assert q.coverage.spins == ("fc.weight",)

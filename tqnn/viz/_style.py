@@ -1,5 +1,6 @@
 """Colours, and figures that need no pyplot."""
 
+import math
 from fractions import Fraction
 from io import BytesIO
 from typing import Any
@@ -45,6 +46,8 @@ def spin_label(spin: float) -> str:
 def spin_axis(ax: Axes, ylabel: str) -> None:
     """Put the largest spin on a logarithmic x axis."""
     ax.set_xscale("log", base=2)
-    ax.xaxis.set_major_formatter(lambda spin, _: spin_label(spin))
+    ax.xaxis.set_major_formatter(
+        lambda spin, _: spin_label(spin) if spin < 10_000 else f"$2^{{{math.log2(spin):g}}}$"
+    )
     ax.set(xlabel="largest spin J", ylabel=ylabel)
     ax.grid(alpha=0.25)

@@ -88,7 +88,7 @@ def _summary(model: Record, score: str) -> dict[str, str]:
 def _opening(page: Page, found: Record, models: list[Record]) -> None:
     if found.inputs:
         setting = (
-            f"This {found.architecture} model was calibrated on {found.data.train:,} inputs and "
+            f"The model, a {found.architecture}, was calibrated on {found.data.train:,} inputs and "
             f"tested on {found.data.test:,} others (seed {found.seed}), all of them "
             f"{found.inputs}."
         )

@@ -52,11 +52,10 @@ class Following(Stepping):
     def layer(self, index: int, use: Use) -> Any:
         self._read.append(use.data)
         labels, result = use.prepare(self._labelled(use.data)), super().layer(index, use)
-        if len(labels):
-            own = torch.from_numpy(self.wiring.through(index, labels.numpy(), id(use.data)))
-            places = use.window.places(tuple(labels.shape[2:])) if use.window else ()
-            own = own.reshape(-1, *[1] * len(places)).expand(len(labels), -1, *places)
-            self._labels[result] = use.finish(own)
+        own = torch.from_numpy(self.wiring.through(index, labels.numpy(), id(use.data)))
+        places = use.window.places(tuple(labels.shape[2:])) if use.window else ()
+        own = own.reshape(-1, *[1] * len(places)).expand(len(labels), -1, *places)
+        self._labels[result] = use.finish(own)
         return result
 
     def classical(self, name: str, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -80,6 +80,19 @@ def _bilinear(input1: Any, input2: Any, weight: Any, bias: Any = None) -> Any:
     return functional.linear(products, weight.flatten(1), bias)
 
 
+def _experts(
+    rows: Any, weights: Any, offs: Any = None, bias: Any = None, out_dtype: Any = None
+) -> Any:
+    """Each matrix of a stack takes the rows up to its offset."""
+    if offs is None or bias is not None or (rows.ndim, weights.ndim) != (2, 3):
+        raise ValueError(
+            "tqnn follows grouped_mm only from rows with offsets to a stack of matrices"
+        )
+    *parts, rest = rows.tensor_split(offs.tolist())
+    sums = [part @ weights[number] for number, part in enumerate(parts)]
+    return torch.cat([*sums, rows.new_zeros(len(rest), weights.shape[-1])])
+
+
 def _opened(function: Any) -> Any:
     """A function of torch in Python, less the first lines that hand the whole call to a mode."""
     names = function.__globals__ | {"has_torch_function": lambda _: False}
@@ -95,6 +108,7 @@ _CELLS: dict[str, _Cell] = {
 FUSED: dict[str, Callable[..., Any]] = {
     **{name: partial(_recurrence, cell) for name, cell in _CELLS.items()},
     **{f"{name}_cell": partial(_one_step, cell) for name, cell in _CELLS.items()},
+    **dict.fromkeys(("grouped_mm", "grouped_mm_fallback"), _experts),
     "bilinear": _bilinear,
     "multi_head_attention_forward": _opened(functional.multi_head_attention_forward),
 }

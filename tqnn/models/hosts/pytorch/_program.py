@@ -13,12 +13,12 @@ import torch
 from torch import nn
 
 WITH_MODEL = "Give the module itself, as in tqnn.load(path, model=module)"
-_OPERATORS = "add sub mul truediv floordiv mod neg eq ne lt le gt ge and_ or_ getitem"
+_OPERATORS = "add sub mul truediv floordiv mod pow neg eq ne lt le gt ge and_ or_ getitem"
 ON_SIZES: dict[str, Callable[..., Any]] = {
     **{name: getattr(operator, name) for name in _OPERATORS.split()},
     **{name: getattr(torch, name) for name in ("sym_float", "sym_int", "sym_not", "sym_ite")},
     **{name: getattr(torch, name) for name in ("sym_max", "sym_min", "sym_sqrt", "sym_sum")},
-    **{"ceil": math.ceil, "floor": math.floor, "trunc": math.trunc, "pow": math.pow},
+    **{"ceil": math.ceil, "floor": math.floor, "trunc": math.trunc},
 }
 # Public operators check their arguments. These others touch files, or trust what they are told.
 _PRIVATE = r"__\w+__|_(assert_\w+|to_copy|(log_)?softmax|weight_norm|native_batch_norm_legit\w*)"

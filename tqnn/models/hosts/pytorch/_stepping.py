@@ -123,7 +123,13 @@ class Stepping(Passing):
         if name in FUSED:
             with self:
                 return FUSED[name](*args, **kwargs)
+        if name in MAPS and "out" in kwargs:
+            out = kwargs.pop("out")
+            result = self.__torch_function__(func, types, args, kwargs)
+            return result if out is None else out.resize_(result.shape).copy_(result)
         use = MAPS[name](self._ledger, *args, **kwargs) if name in MAPS else None
+        if use and not use.data.numel():  # An expert that no row was sent to.
+            return func(*args, **kwargs)
         if use and (index := self._register.find(use, learning=self._learning)) is not None:
             result = self.layer(index, use)
             if use.then:
@@ -142,11 +148,7 @@ class Stepping(Passing):
     def layer(self, index: int, use: Use) -> Any:
         values = use.prepare(use.data).detach().to(use.weights.dtype).numpy()
         own = torch.from_numpy(self._register.layers[index].biases)
-        if len(values):
-            sums = torch.from_numpy(self._visit(index, values, use.window))
-        else:  # An expert that no row was sent to.
-            places = use.window.places(values.shape[2:]) if use.window else ()
-            sums = own.new_zeros((0, len(own), *places))
+        sums = torch.from_numpy(self._visit(index, values, use.window))
         if self._learning:
             self._note_bias(index, use)
         given = torch.zeros_like(own) if use.bias is None else use.bias

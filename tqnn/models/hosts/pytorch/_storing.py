@@ -82,6 +82,7 @@ def store(host: TorchHost) -> Stored:
                 lambda outputs: selected(outputs, host.select, torch.is_tensor),
                 host.axis,
                 tensors,
+                any_image=all(layer.weights.ndim > 2 for layer in host.layers),
             )
         stored = Stored(_described(host, list(named), tensors), layers, program)
         _check(host, restore(stored, host))

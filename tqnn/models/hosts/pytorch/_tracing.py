@@ -31,9 +31,18 @@ class _Call(nn.Module):  # type: ignore[misc]
 
 
 def trace(
-    module: Any, inputs: dict[Any, Any], select: Callable[[Any], Any], axis: int, tensors: list[Any]
+    module: Any,
+    inputs: dict[Any, Any],
+    select: Callable[[Any], Any],
+    axis: int,
+    tensors: list[Any],
+    *,
+    any_image: bool,
 ) -> Program:
-    """Every size is left free that can be. The module's ``tensors`` get any that they lack."""
+    """The module's ``tensors`` get any that they lack.
+
+    Sizes are left free where they can be. Those of images take minutes, and need ``any_image``.
+    """
     keys = [key for key, value in inputs.items() if torch.is_tensor(value)]
 
     def call(arrays: list[Any]) -> Any:
@@ -42,10 +51,11 @@ def trace(
         return select(module(*args, **given))
 
     arrays = [inputs[key] for key in keys]
+    free = [range(x.ndim) if x.ndim < 4 or any_image else [axis] for x in arrays]
     exported = torch.export.export(
         _Call(module, call),
         (arrays,),
-        dynamic_shapes=([[torch.export.Dim.AUTO] * array.ndim for array in arrays],),
+        dynamic_shapes=([dict.fromkeys(axes, torch.export.Dim.AUTO) for axes in free],),
         strict=False,
         prefer_deferred_runtime_asserts_over_guards=True,
     )
