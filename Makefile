@@ -37,6 +37,7 @@ examples: $(READY)
 bench: $(READY)
 	$(BIN)/python benchmarks/distribution.py
 	$(BIN)/python benchmarks/sampling.py $(ARGS)
+	$(BIN)/python benchmarks/depth.py $(ARGS)
 	$(BIN)/python benchmarks/convolutions.py $(ARGS)
 	$(BIN)/python benchmarks/reading.py --copies 1 2 $(ARGS)
 	$(BIN)/python benchmarks/contraction.py

@@ -42,7 +42,10 @@ def chosen_model(sizes: Sequence[int], description: str | None) -> tuple[object,
     """A ReLU model trained on the first 10,000 images of ``--data``, or else a random one."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, metavar="DIR", help="a folder of MNIST's IDX files")
-    folder = parser.parse_args().data
+    return model_on(sizes, parser.parse_args().data)
+
+
+def model_on(sizes: Sequence[int], folder: Path | None) -> tuple[object, Floats]:
     print(
         "-".join(map(str, sizes)), f"trained on {folder.name}" if folder else "with random weights"
     )

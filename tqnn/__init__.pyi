@@ -44,9 +44,13 @@ from .recoupling import wigner_6j as wigner_6j
 from .recoupling import wigner_9j as wigner_9j
 from .recoupling import wigner_d as wigner_d
 from .runtime import TooExpensiveError as TooExpensiveError
+from .semiclassical import class_probabilities as class_probabilities
 from .semiclassical import critical_spin as critical_spin
+from .semiclassical import flip_probability as flip_probability
 from .semiclassical import layer_critical_spins as layer_critical_spins
+from .semiclassical import least_action as least_action
 from .semiclassical import measure_weights as measure_weights
+from .semiclassical import output_moments as output_moments
 from .semiclassical import ponzano_regge as ponzano_regge
 from .semiclassical import spin_sweep as spin_sweep
 from .states import HeatKernelState as HeatKernelState

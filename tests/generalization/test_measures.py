@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPRegressor
 
 import tqnn
-from tqnn.generalization.measures._measures import MEASURES
+from tqnn.generalization.measures._measures import ACTIONS, MEASURES
 from tqnn.generalization.measures._swap import coherent_positions, swap
 
 
@@ -31,7 +31,7 @@ def case():
 
 def test_the_measures_are_finite_floats_and_repeat(case):
     model, X, y, found = case
-    assert tuple(found) == MEASURES
+    assert tuple(found) == (*MEASURES, *ACTIONS)
     assert all(type(value) is float and math.isfinite(value) for value in found.values())
     assert found == tqnn.complexity_measures(model, X, y)
     assert found["critical_spin"] == tqnn.critical_spin(model, X)
@@ -197,3 +197,11 @@ with pytest.raises(ImportError, match="pip install torch"):
     tqnn.study("topology", out={str(tmp_path)!r})
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_the_action_is_measured_for_each_unit_of_spin(case):
+    model, X, y, _ = case
+    found = tqnn.complexity_measures(model, X, y, spin=64)
+    actions = tqnn.least_action(tqnn.quantize(model, X, 512), X).action / 512
+    assert found["spin_action_median"] == pytest.approx(np.median(actions), rel=0.15)
+    assert found["spin_action_tenth"] < found["spin_action_median"] / 2

@@ -34,7 +34,7 @@ def test_the_page_is_self_contained_and_quotes_the_results(run):
     results, _, out = run
     page = (out / "index.html").read_text(encoding="utf-8")
     assert all(link.startswith("data:") for link in re.findall('(?:src|href)="(.*?)"', page))
-    assert page.count("<img alt=") == page.count("<figcaption>") == 7
+    assert page.count("<img alt=") == page.count("<figcaption>") == 8
     assert "a&amp;b" in page
     for model in results["models"].values():
         assert f"<td>{model['gap']:.4f}</td>" in page

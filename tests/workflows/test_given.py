@@ -15,6 +15,7 @@ from torch import nn
 
 import tqnn
 from tests.models.modules import Custom, export, outputs
+from tests.support import random_model
 from tqnn.cli._main import main
 from tqnn.datasets._dataset import Dataset
 from tqnn.workflows import _analyze
@@ -131,3 +132,13 @@ def test_a_bad_model_file_is_one_line(tmp_path, monkeypatch, capsys, write, mess
     assert main(["analyze", "--model", str(tmp_path / "model"), "--out", str(tmp_path)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+@pytest.mark.filterwarnings("ignore:the model gives", "ignore:outlying rows")
+def test_a_deep_model_is_sliced_and_its_flips_fall_along_the_action(tmp_path):
+    model, X = random_model((6, 12, 12, 12, 3))
+    results = tqnn.analyze((X, model(X).argmax(axis=1)), model=model, out=tmp_path, progress=False)
+    assert {curve["slices"] for curve in results["distribution"]["densities"]} == {2000}
+    logs, actions = results["flips"]["log_values"], results["flips"]["actions"]
+    assert np.polyfit(actions, logs, 1)[0] == pytest.approx(-1, abs=0.15)
+    assert "exponentially rare" in (tmp_path / "index.html").read_text(encoding="utf-8")

@@ -51,8 +51,9 @@ def expand(network: SpinNetwork) -> Ribbon:
     if layout_of(network).layers:
         raise ValueError(
             "a neural network's spin network has no intertwiners at its neurons and no states on "
-            "its inputs, so it has no value. Use q.neuron(layer, index).amplitude(inputs, "
-            "couplings, m), q.distribution(x) or q.tensor_network(x)"
+            "its inputs, so it has no value. Use q.history(x).network, which has them; or "
+            "q.neuron(layer, index).amplitude(inputs, couplings, m), q.distribution(x) or "
+            "q.tensor_network(x)"
         )
     colours = labels.two_spins
     if not labels.normals and (graph.valences == 3).all():

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field, fields, replace
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -149,6 +150,26 @@ class SpinNetwork:
         graph.add_nodes_from(zip(self.nodes, nodes, strict=True))
         graph.add_edges_from((*link, data) for link, data in zip(self.links, edges, strict=True))
         return graph
+
+    def to_quimb(self) -> Any:
+        """The sum over magnetic indices as a tensor network, uncontracted.
+
+        Every node needs its intertwiner, so of a quantized model take ``q.history(x).network``.
+
+        Returns
+        -------
+        quimb.tensor.TensorNetwork
+            The tensors of node number i have the tags ``N{i}`` and ``node {name}``, and a link's
+            holonomy has ``L{link}``. Open legs are ``k0``, ``k1``, ..., in their nodes' order.
+
+        Examples
+        --------
+        >>> from tqnn import theta_network
+        >>> round(float(theta_network(1, 1, 1).to_quimb().contract()), 12)
+        -1.0
+        """
+        # That package is built on this one, so it cannot be imported by name.
+        return import_module("tqnn.networks.evaluation").quimb_network(self)
 
     def __repr__(self) -> str:
         return f"<SpinNetwork: {len(self.nodes)} nodes, {len(self._graph.ends)} links>"

@@ -21,13 +21,17 @@ from tqnn.neural._wiring import Wiring
 from tqnn.neural.exact import (
     Distribution,
     FourierNetwork,
+    History,
     Neuron,
     check_tolerance,
+    draw_history,
     output_distribution,
+    sliced_distribution,
 )
 from tqnn.runtime import (
     DEFAULT_MAX_COST,
     Floats,
+    generator,
     integer,
     make_budget,
     position,
@@ -35,7 +39,7 @@ from tqnn.runtime import (
     shared_options,
 )
 
-_TRY_SAMPLING = "Use sample(), which is exact at any depth, or a smaller spin."
+_TRY_SAMPLING = "Pass slices=1000 for an estimate at any depth, or use sample() or a smaller spin."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,11 +152,13 @@ class QuantizedModel:
         executor: Executor | None = None,
         max_memory: float | None = None,
         max_cost: float = DEFAULT_MAX_COST,
+        slices: int | None = None,
+        seed: int | None = 0,
     ) -> Distribution:
-        """The exact distribution of one output of a chain of dense layers.
+        """The distribution of one output of a chain of dense layers.
 
-        The cost is polynomial with up to one hidden layer, and exponential in the width of further
-        ones.
+        The cost of the exact one is polynomial with up to one hidden layer, and exponential in the
+        width of further ones. That of ``slices`` is polynomial at any depth.
 
         Parameters
         ----------
@@ -164,11 +170,14 @@ class QuantizedModel:
             Truncation moves at most this much probability in all. 0 turns it off.
         max_cost : float
             The most multiply-adds for each input. Work past a limit raises TooExpensiveError.
+        slices : int or None
+            How many outcomes of the hidden layers to draw, for each of which the output is
+            contracted exactly. None sums over them all.
 
         Returns
         -------
         Distribution
-            The output's values, and their probabilities for each input.
+            The output's values, their probabilities for each input, and any standard errors.
 
         Examples
         --------
@@ -186,16 +195,48 @@ class QuantizedModel:
             max_cost=max_cost,
             backend=backend,
             executor=executor,
-            advice=_TRY_SAMPLING,
+            advice=_TRY_SAMPLING if slices is None else "Take fewer slices, or a smaller spin.",
         )
-        return output_distribution(
-            *chain,
-            rows,
-            tolerance=tolerance,
-            backend=backend,
-            executor=executor,
-            budget=budget,
-        )
+        how: Any = {
+            "tolerance": tolerance,
+            "backend": backend,
+            "executor": executor,
+            "budget": budget,
+        }
+        if slices is None:
+            return output_distribution(*chain, rows, **how)
+        *hidden, last = self._inside.dense_layers()
+        layers = [*hidden, last.select(chain[1][-1])]
+        return sliced_distribution(layers, rows, integer(slices, "slices", least=2), seed, **how)
+
+    @shared_options
+    def history(
+        self, x: ArrayLike, seed: int | None = 0, *, max_cost: float = DEFAULT_MAX_COST
+    ) -> History:
+        """One simulated measurement of every coupling and every M of a chain of dense layers.
+
+        Parameters
+        ----------
+        x : array_like
+            One input.
+
+        Returns
+        -------
+        History
+            Its ``network``, which :func:`evaluate` takes, has the value of its ``amplitude``. The
+            square of that is the probability with which it is drawn.
+
+        Examples
+        --------
+        >>> from tqnn import FeedForward, evaluate, quantize
+        >>> q = quantize(FeedForward([[[1.0, -2.0]]], [[0.0]]), [[-1, -1], [1, 1]], spin=2)
+        >>> history = q.history([0.3, 0.5])
+        >>> abs(complex(evaluate(history.network)) - float(history.amplitude)) < 1e-12
+        True
+        """
+        row = self._inside.chain().features_of(x, "x", (1,))
+        budget = make_budget(max_cost=max_cost, advice="Use a smaller spin, or sample().")
+        return draw_history(self._inside.dense_layers(), row, generator(seed), budget)
 
     @shared_options
     def tensor_network(

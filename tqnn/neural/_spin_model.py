@@ -109,8 +109,8 @@ class SpinModel:
         if not (isinstance(self.model, ClassicalModel) and self.model.is_chain):
             scores = self.model.logits().is_chain
             raise ValueError(
-                "exact distributions and tensor networks need a chain of dense layers whose last "
-                "is linear, and this model is none. Use "
+                "distributions, histories and paths of least action need a chain of dense layers "
+                "whose last is linear, and this model is none. Use "
                 + (
                     "logits() for those of its scores"
                     if scores
@@ -118,6 +118,9 @@ class SpinModel:
                 )
             )
         return self.model
+
+    def dense_layers(self) -> list[SpinLayer]:
+        return [self.blocks(layer)[0] for layer in range(len(self.chain().layers))]
 
     def feeding(self, output: int) -> tuple[list[SpinLayer], list[Ints]]:
         """The layers cut down to the neurons with a path to ``output``, and their numbers."""

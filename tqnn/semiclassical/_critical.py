@@ -11,6 +11,7 @@ from tqnn.models import Rows, is_stream, keep_some
 from tqnn.models.hosts import Select
 from tqnn.models.importers import read_model
 from tqnn.neural import QuantizedModel, check_margins, quantize_batches, unwrap
+from tqnn.neural.sampling import check_method
 from tqnn.runtime import Floats, finite_positive, generator, progress, shared_options
 from tqnn.semiclassical._misleading import warn_of_one_class, warn_of_outliers
 from tqnn.semiclassical._search import Found, Scan, Steering
@@ -115,8 +116,9 @@ def critical_spin(
         Any that :func:`quantize` takes.
     X : array_like, dict, tuple or DataLoader
         The inputs on which it is calibrated and measured.
-    method : {"exact", "semiclassical"} or None
-        How shots are drawn; see :meth:`QuantizedModel.sample`. None is exact for a small model.
+    method : {"exact", "semiclassical", "expansion"} or None
+        How shots are drawn; see :meth:`QuantizedModel.sample`. None is exact for a small model. The
+        third is quick, for a chain of dense layers: it uses the :func:`output_moments`.
     agreement : float
         The share of decisions in which a shot must have the model's class. In regression, a shot's
         mean squared distance from the output may be ``1 - agreement`` times the output's variance.
@@ -236,6 +238,7 @@ def search_spin(trials: Trials) -> float:
 
 
 def search_layers(trials: Trials) -> LayerSpins:
+    check_method(str(trials.criterion.method))
     layers, found = trials.model.layers, list[Found]()
     count = max(math.ceil(_LAYER_SHARE * trials.count), trials.fewest)
     with progress("critical spin of each layer", len(layers)) as advance:

@@ -1,7 +1,9 @@
 """One output's density at several spins, beside the classical value that it narrows on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from tqnn.runtime import Floats, TooExpensiveError, progress
 
 _MAX_COST = 1e11
 _MAX_MEMORY = 2**30
-SHOTS = 10_000
+SHOTS, _SLICES = 10_000, 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,11 +22,13 @@ class Density:
 
     spin: float
     exact: bool
-    """False for a histogram of shots, where contraction is too dear or does not apply."""
+    """False where contraction is too dear or does not apply."""
     mean: float
     std: float
     values: Floats
     density: Floats
+    slices: int | None = None
+    """How many were drawn. None if it is exact, or a histogram of shots."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +54,11 @@ def narrowing(
     output, densities = int(outputs.argmax()), []
     with progress("distributions", len(spins)) as advance:
         for spin in spins:
-            if not (density := _contracted(trial := q.at_spin(spin), row[0], output, backend)):
+            if not (
+                density := _contracted(
+                    trial := q.at_spin(spin), row[0], output, seed, method, backend
+                )
+            ):
                 drawn = trial.sample(row, shots, seed, method=method, backend=backend)
                 density = _histogram(trial, drawn.reshape(shots, -1)[:, output], output, method)
             densities.append(density)
@@ -58,19 +66,21 @@ def narrowing(
     return Narrowing(output, float(outputs[output]), tuple(densities), shots)
 
 
-def _contracted(q: QuantizedModel, x: Floats, output: int, backend: str) -> Density | None:
+def _contracted(
+    q: QuantizedModel, x: Floats, output: int, seed: int, method: str, backend: str
+) -> Density | None:
+    """Slices are exact shots, so they are drawn only where those are."""
     if not unwrap(q).model.is_chain:
         return None
-    try:
-        exact = q.distribution(
-            x, output, backend=backend, max_cost=_MAX_COST, max_memory=_MAX_MEMORY
-        )
-    except TooExpensiveError:
-        return None
-    visible = np.flatnonzero(exact.probabilities > 1e-4 * exact.probabilities.max())
-    span = slice(visible[0], visible[-1] + 1)
-    density = exact.probabilities[span] / _step(q, output)
-    return Density(q.spin, True, float(exact.mean), float(exact.std), exact.values[span], density)
+    how: Any = {"backend": backend, "max_cost": _MAX_COST, "max_memory": _MAX_MEMORY, "seed": seed}
+    for slices in (None, _SLICES)[: 1 + (method == "exact")]:
+        with suppress(TooExpensiveError):
+            found = q.distribution(x, output, slices=slices, **how)
+            visible = np.flatnonzero(found.probabilities > 1e-4 * found.probabilities.max())
+            span = slice(visible[0], visible[-1] + 1)
+            curve = found.values[span], found.probabilities[span] / _step(q, output)
+            return Density(q.spin, not slices, float(found.mean), float(found.std), *curve, slices)
+    return None
 
 
 def _histogram(q: QuantizedModel, shots: Floats, output: int, method: str) -> Density:

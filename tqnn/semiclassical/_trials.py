@@ -15,17 +15,19 @@ import numpy as np
 
 from tqnn.models import Model, Rows, check_alike, decide, spread_rows
 from tqnn.neural import QuantizedModel, SpinModel, unwrap
-from tqnn.neural.sampling import check_method
-from tqnn.runtime import Floats, Ints, finite_positive, fraction, generator, make_budget
+from tqnn.runtime import Budget, Floats, Ints, finite_positive, fraction, generator, make_budget
+from tqnn.semiclassical._moments import gaussians, roots
 
 AGREEMENT = 0.9
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
+EXPANSION = "expansion"
 PLENTY = 8192
 """The trials of a small model."""
 SMALL = 2**26
 """The most that a shot of such a model costs, in multiplications."""
 # Work is counted and never timed, so that a result does not depend on the machine.
 _BUDGET, _PER_DRAW, _PER_SOURCE = 2**41, 40, 200
+_EXPANDED_ROWS = 2048
 _OUTPUTS_AT_ONCE, _OUTPUTS_KEPT = 2**23, 2**25
 
 
@@ -41,7 +43,10 @@ class Criterion:
     effort: float = 1.0
 
     def __post_init__(self) -> None:
-        check_method("exact" if self.method is None else self.method)
+        if self.method not in (None, "exact", "semiclassical", EXPANSION):
+            raise ValueError(
+                f"method must be 'exact', 'semiclassical' or 'expansion', not {self.method!r}"
+            )
         finite_positive(self.effort, "effort")
         if not 0 < fraction(self.agreement, "agreement") < 1:
             raise ValueError(f"agreement must lie strictly between 0 and 1, not {self.agreement}")
@@ -113,6 +118,9 @@ class Trials:
         self._inside, self._rows = unwrap(q.logits() if self.classifies else q), rows
         self.model, self.drawn = self._inside.model, 0
         cost = shot_cost(self.model, rows, criterion.method)
+        if criterion.method == EXPANSION:
+            self._inside.chain()
+            cost = _BUDGET / (PLENTY if len(rows) <= _EXPANDED_ROWS else _EXPANDED_ROWS)
         self.plentiful = cost <= SMALL
         wanted = criterion.effort * (PLENTY if self.plentiful else min(_BUDGET / cost, PLENTY))
         self.count = max(math.ceil(wanted), 2 * self.fewest)
@@ -148,7 +156,10 @@ class Trials:
         # Only neighbours of one length can share a batch.
         for first, numbers in self._batches(np.sort(block) if self._rows.ndim == 1 else block):
             rows, key = self._rows[numbers], self._key + start + first
-            shots = self._inside.sample(rows, 1, key, budget=budget, only=only, **how)[0]
+            if self.criterion.method == EXPANSION:
+                shots = self._expanded(numbers, key, budget)
+            else:
+                shots = self._inside.sample(rows, 1, key, budget=budget, only=only, **how)[0]
             parts.append(self._compare(shots, self.classical(numbers)))
             self.drawn += len(rows)
         return Outcome.joined(parts)
@@ -167,8 +178,21 @@ class Trials:
         """The model's, on the rows that are tried."""
         return np.concatenate([decide(self.classical(at)) for _, at in self._batches(self.used)])
 
+    def _expanded(self, numbers: Ints, key: int, budget: Budget) -> Floats:
+        """Outputs from the Gaussians of the expansion, which a row needs only once."""
+        distinct, places = np.unique(numbers, return_inverse=True)
+        mean, covariance, _ = gaussians(
+            self._inside, self._rows[distinct], self.criterion.backend, budget
+        )
+        normals = generator(key).standard_normal((len(numbers), mean.shape[1], 1))
+        return np.asarray(mean[places] + (roots(covariance)[places] @ normals)[..., 0])
+
     def _batches(self, numbers: Ints) -> Iterator[tuple[int, Ints]]:
-        size = max(2, _OUTPUTS_AT_ONCE // self.model.output_count)
+        size = max(
+            2,
+            _OUTPUTS_AT_ONCE
+            // self.model.output_count ** (1 + (self.criterion.method == EXPANSION)),
+        )
         return ((first, numbers[first : first + size]) for first in range(0, len(numbers), size))
 
     @np.errstate(divide="ignore", invalid="ignore", over="ignore")

@@ -13,12 +13,13 @@ from numpy.typing import ArrayLike
 from tqnn.datasets import Options
 from tqnn.models.hosts import Select
 from tqnn.neural import QuantizedModel, Wiring, check_margins, quantize, unwrap
+from tqnn.neural.sampling import check_method
 from tqnn.runtime import generator, integer, make_budget, shared_options, silence, stage
 from tqnn.semiclassical import AGREEMENT, CLASSIFICATION, REGRESSION, Criterion
 from tqnn.workflows._data import Data, Split, load_scaled, load_targets
 from tqnn.workflows._given import Form
 from tqnn.workflows._output import check_job, write_report
-from tqnn.workflows._profile import Job, Plan, densities, probe, probed_part, profile
+from tqnn.workflows._profile import Job, Plan, densities, flips, probe, probed_part, profile
 from tqnn.workflows._records import Record
 from tqnn.workflows._subject import BYTES_PER_WEIGHT, Subject, open_subject
 from tqnn.workflows._training import train_mlp
@@ -108,7 +109,7 @@ def analyze(
         raise ValueError("hidden is for the network that tqnn trains, so it cannot go with a model")
     if model is None and (form.scale or form.standardises or (select, text) != (None, None)):
         raise ValueError("scale, mean, std, select and text are for a given model: there is none")
-    how = Criterion(seed, method or "exact", backend, agreement, task, effort)
+    how = Criterion(seed, check_method(method or "exact"), backend, agreement, task, effort)
     job, (out, seed) = Job(how, *check_margins(clip, headroom)), check_job(out, seed, backend)
     random = generator(seed)
     with silence(not progress):
@@ -166,6 +167,7 @@ def _finish(
     with stage(next(iter(models.values())).name):
         probing, estimate = probe(part, how, plan)
         distribution = densities(q, split.test, how, plan)
+        flipping = flips(q, split.test, how.seed)
     named = given and source.classes is not None and given.class_names
     found = Record(
         seed=how.seed,
@@ -181,6 +183,7 @@ def _finish(
         classes=named or source.classes,
         models=models,
         distribution=distribution,
+        flips=flipping,
         probing=probing,
     )
     page = analysis_report(found, q, (part, estimate), split.train.image_shape)

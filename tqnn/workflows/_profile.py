@@ -1,6 +1,7 @@
 """What the analysis measures on a network. The manual's page on it defines each name."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ _PROBED_SPIN, _PROBED_NEURONS = 32, 64
 _PROBE_READINGS = 2048
 _SWEEP_TRIALS = 4096
 _DENSITY_SPINS = (4, 32, 256, 2048)
+_FLIP_DRAWS, _MOST_FLIP_LINKS = 500, 2**20
 _LISTED_CYCLES = 2**20
 # From here on the spread follows its power law.
 _ASYMPTOTIC_SPIN = 64
@@ -197,3 +199,24 @@ def probe(q: QuantizedModel, how: Criterion, plan: Plan) -> tuple[Record, Weight
     return Record(
         spins=plan.spins, weight_error=errors, coverage_spin=probed.spin, coverage=coverage
     ), estimate
+
+
+def flips(q: QuantizedModel, test: Dataset, seed: int | None) -> Record | None:
+    """Of the median one of the first test rows, at spins that take its action from 1 to 32."""
+    links = unwrap(q).model.links
+    if not semiclassical.has_action(q) or links > _MOST_FLIP_LINKS:
+        return None
+    rates = semiclassical.least_action(q.at_spin(64), test.X[:9]).action / 64
+    if not len(usable := np.flatnonzero((rates > 1e-6) & (rates < np.inf))):
+        return None
+    row = int(usable[rates[usable].argsort()[len(usable) // 2]])
+    spins = np.unique(np.ceil(2 * np.array([1, 4, 9, 16, 24, 32]) / rates[row]) / 2).tolist()
+    found, actions = [], []
+    with progress("flips", len(spins)) as advance, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "about .* draws carry")  # The errors are drawn.
+        for trial in map(q.at_spin, spins):
+            found.append(semiclassical.flip_probability(trial, test.X[row], _FLIP_DRAWS, seed))
+            actions.append(semiclassical.least_action(trial, test.X[[row]]).action[0])
+            advance()
+    logs, errors = [each.log_value for each in found], [each.rel_error for each in found]
+    return Record(row=row, spins=spins, actions=actions, log_values=logs, rel_errors=errors)

@@ -14,7 +14,7 @@ from tqnn.generalization.certificate import code_length
 from tqnn.generalization.measures import _norms
 from tqnn.generalization.measures._sharpness import sharpness
 from tqnn.generalization.measures._swap import coherent_positions, swap
-from tqnn.models import ClassicalModel, Rows, are_targets
+from tqnn.models import ClassicalModel, Rows, are_targets, spread_rows
 from tqnn.models.hosts import Select
 from tqnn.models.importers import read_model
 from tqnn.neural import QuantizedModel, check_margins, check_spin, quantize_batches, unwrap
@@ -25,6 +25,8 @@ from tqnn.semiclassical import (
     SMALL,
     Criterion,
     Trials,
+    has_action,
+    least_action,
     search_spin,
     warn_of_one_class,
     warn_of_outliers,
@@ -39,6 +41,9 @@ _AT_A_SPIN = (
     "spin_log_dimension",
     "spin_code_length",
 )
+ACTIONS = "spin_action_median", "spin_action_tenth"
+"""Only dense chains have these, so they are no columns of a study."""
+_ACTION_ROWS = 128
 _NORMS = {
     "frobenius_norm": _norms.frobenius_norm,
     "spectral_norm": _norms.spectral_norm,
@@ -56,7 +61,7 @@ MEASURES = (
     "neighbour_error",
 )
 _CAUSES = {
-    **dict.fromkeys(_AT_A_SPIN, "the critical spin is infinite"),
+    **dict.fromkeys((*ACTIONS, *_AT_A_SPIN), "the critical spin is infinite"),
     **{f"{name}_margin": "a tenth of the rows have no positive margin" for name in _NORMS},
     **dict.fromkeys(("spin_swap_gap", "swap_gap", "neighbour_error"), "X has under six rows"),
     "sharpness": "no noise adds 0.1 to the error",
@@ -134,6 +139,8 @@ def complexity_measures(
         source, q = source.numbered() if source.classes is None else source, q.logits()
     truth = (source.class_numbers if trials.classifies else source.targets)(y, len(rows))
     found = measure(q, rows, truth, spin, trials)
+    if trials.classifies and has_action(q):
+        found |= _of_action(q, rows, spin or found["critical_spin"])
     warn_of_one_class(trials)
     if not (clip or headroom):
         warn_of_outliers(found["critical_spin"], q, rows, trials)
@@ -194,3 +201,12 @@ def _of_network(q: QuantizedModel, spin: float) -> list[float]:
         topology.log_dimension,
         code_length(q) if isinstance(unwrap(q).model, ClassicalModel) else math.nan,
     ]
+
+
+def _of_action(q: QuantizedModel, rows: Rows, spin: float) -> dict[str, float]:
+    """For each unit of spin."""
+    if math.isinf(spin):
+        return dict.fromkeys(ACTIONS, math.nan)
+    actions = least_action(q.at_spin(spin), spread_rows(rows, min(len(rows), _ACTION_ROWS))).action
+    quantiles = np.quantile(actions / spin, [0.5, 0.1], method="inverted_cdf")
+    return dict(zip(ACTIONS, quantiles.tolist(), strict=True))

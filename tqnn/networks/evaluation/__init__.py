@@ -6,7 +6,13 @@ links or nodes carry matrices or states of their own, and it has only the magnet
 """
 
 from tqnn.networks.evaluation._batch import evaluate_many
-from tqnn.networks.evaluation._dressed import circuit_problem, dressed_value, is_circuit, is_dressed
+from tqnn.networks.evaluation._dressed import (
+    circuit_problem,
+    dressed_value,
+    is_circuit,
+    is_dressed,
+    quimb_network,
+)
 from tqnn.networks.evaluation._evaluate import (
     ADVICE,
     FEW_DIGITS,

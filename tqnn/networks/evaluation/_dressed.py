@@ -26,16 +26,18 @@ from tqnn.contraction import (
     contract,
     contract_amplitudes,
     contract_open,
+    make_resources,
     plan_within,
     product,
     replicate,
     simplified_problem,
 )
 from tqnn.networks._ribbon import Ribbon, expand, is_admissible
-from tqnn.networks._spin_network import SpinNetwork, graph_of, labels_of
+from tqnn.networks._spin_network import SpinNetwork, graph_of, labels_of, node_label
 from tqnn.networks.evaluation import _tensors
 from tqnn.networks.evaluation._normalization import kauffman_over_wigner, log_dimensions
 from tqnn.recoupling import Theory, has_invariant
+from tqnn.runtime import DEFAULT_MAX_COST
 
 _HALF_TURN = np.array([[0, -1j], [-1j, 0]])
 _SU2 = Theory()
@@ -50,6 +52,8 @@ class _Blueprint(NamedTuple):
     factor: Amplitude
     scratch: int
     """The most bytes that one maker needs."""
+    halves: list[int]
+    """For each table, a half-edge at its node; or, if it is a link's, -1 less that link."""
 
     def simplified(self) -> Problem:
         arrays = (make()[0] for make in self.makers)
@@ -77,7 +81,7 @@ def dressed_value(
 
     ``matrices`` replace the holonomies: one for each link, with rows at its tail.
     """
-    diagram, makers, factor, scratch = _blueprint(network, resources, matrices)
+    diagram, makers, factor, scratch, _ = _blueprint(network, resources, matrices)
     if diagram.output:
         node = next(node for node, state in labels_of(network).open.items() if state is None)
         raise ValueError(
@@ -104,7 +108,7 @@ def dressed_value(
 
 def dressed_tensor(network: SpinNetwork, resources: Resources) -> ScaledArray:
     """The tensor over the open legs that have no state, in the order of their nodes."""
-    diagram, makers, factor, scratch = blueprint = _blueprint(network, resources)
+    diagram, makers, factor, scratch, _ = blueprint = _blueprint(network, resources)
     shape = [diagram.sizes[label] for label in diagram.output]
     resources.budget.check_memory(16 * math.prod(shape), "the result")
     if factor.phase == 0:
@@ -130,6 +134,30 @@ def circuit_problem(network: SpinNetwork, resources: Resources) -> Problem:
     return _blueprint(network, resources).simplified()
 
 
+def quimb_network(network: SpinNetwork) -> Any:
+    """See ``SpinNetwork.to_quimb``."""
+    import quimb.tensor as qtn
+
+    resources = make_resources("numpy", None, None, DEFAULT_MAX_COST, "Use smaller spins.")
+    diagram, makers, factor, scratch, halves = _blueprint(network, resources)
+    entries = sum(math.prod(diagram.sizes[i] for i in labels) for labels in diagram.inputs)
+    resources.budget.check_memory(16 * entries + scratch, "making the tables")
+    ends, tensors = graph_of(network).ends.ravel(), []
+    for labels, make, half in zip(diagram.inputs, makers, halves, strict=True):
+        # An inadmissible node has no table.
+        array = (
+            np.array(make()[0]) if factor.phase else np.zeros([diagram.sizes[i] for i in labels])
+        )
+        tags = [f"L{-1 - half}"]
+        if half >= 0:
+            tags = [f"N{ends[half]}", f"node {node_label(network.nodes[ends[half]])}"]
+        tensors.append(qtn.Tensor(array, [f"m{label}" for label in labels], tags))
+    whole = qtn.TensorNetwork(tensors or [qtn.Tensor(np.ones(()))])
+    whole.tensors[0].modify(data=whole.tensors[0].data * factor.phase)
+    whole.exponent = factor.log_abs / math.log(10) if factor.phase else 0.0
+    return whole.reindex_({f"m{label}": f"k{axis}" for axis, label in enumerate(diagram.output)})
+
+
 def _blueprint(
     network: SpinNetwork, resources: Resources, matrices: Sequence[Callable[[], Table]] = ()
 ) -> _Blueprint:
@@ -146,10 +174,12 @@ def _blueprint(
     labels = [half & ~1 for half in range(2 * len(colours))]
     inputs: list[list[Hashable]] = []
     makers: list[Callable[[], Table]] = []
+    homes: list[int] = []
 
     def add(halves: list[int], make: Callable[..., Table], *arguments: Any) -> None:
         inputs.append([labels[half] for half in halves if half >= 0])
         makers.append(partial(make, *arguments))
+        homes.append(min({*halves} - {-1}))  # The least is not one inside an intertwiner.
 
     for link, (tail, head) in enumerate(graph.ends.tolist()):
         # A loop, or a link without a node, needs a matrix even if that is the identity.
@@ -157,6 +187,7 @@ def _blueprint(
             labels[2 * link + 1] += 1
             wire = partial(_tensors.wire, colours[link], elements.get(link))
             add([2 * link, 2 * link + 1], matrices[link] if matrices else wire)
+            homes[-1] = -1 - link
     for star, triple in zip(ribbon.around.tolist(), ribbon.triples.tolist(), strict=True):
         add(star, _tensors.trivalent, triple, star)
     admissible = is_admissible(ribbon.triples, _SU2.most)
@@ -193,12 +224,13 @@ def _blueprint(
         starts = [min(map(times.__getitem__, labels)) for labels in inputs]
         order = sorted(range(len(inputs)), key=starts.__getitem__)
         inputs, makers = [inputs[t] for t in order], [makers[t] for t in order]
+        homes = [homes[t] for t in order]
     output = [labels[stars[node][0]] for node in sorted(bare)]
     sizes = {label: colours[label // 2] + 1 for label in labels}
     states = carried.normals or carried.superposed or len(bare) < len(carried.open)
     is_complex = bool(elements or matrices or states)
     factor = _normalized(network, ribbon, log_abs) if admissible else ZERO
-    return _Blueprint(Diagram(inputs, output, sizes, is_complex), makers, factor, scratch)
+    return _Blueprint(Diagram(inputs, output, sizes, is_complex), makers, factor, scratch, homes)
 
 
 def _normalized(network: SpinNetwork, ribbon: Ribbon, log_abs: float) -> Amplitude:

@@ -38,10 +38,13 @@ class Distribution:
         Every value that the output can take, ascending.
     probabilities : ndarray, shape (values,) or (rows, values)
         Of each value, for one input or for each of a batch.
+    errors : ndarray or None
+        The standard error of each probability, if slices were drawn. None if it is exact.
     """
 
     values: Floats
     probabilities: Floats
+    errors: Floats | None = None
 
     @property
     def mean(self) -> Any:

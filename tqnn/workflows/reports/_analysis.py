@@ -34,6 +34,8 @@ def analysis_report(
         own.fragility(page, models[0])
     _network(page, found, q, image_shape or ())
     _output(page, found, unwrap(q).model.is_chain)
+    if found.flips:
+        _flips(page, found.flips)
     _limit(page, found, models, plots.weights(models[0], found.probing, *probed))
     _topology(page, found, models)
     if not found.inputs:
@@ -189,10 +191,14 @@ def _output(page: Page, found: Record, is_chain: bool) -> None:
     if not is_chain:
         method = f"Only a chain of dense layers is contracted, so the curves are {shots}."
     elif not all(curve.exact for curve in narrowing.densities):
-        method = (
-            "The cost of contraction grows exponentially with the width of deeper layers, so "
-            f"the curves marked as sampled are {shots}."
-        )
+        method = "The cost of contraction grows exponentially with the width of deeper layers."
+        if slices := max(curve.slices or 0 for curve in narrowing.densities):
+            method += (
+                f" A sliced curve is the mean of {slices:,} exact contractions of the output, each "
+                "for one exact shot of the hidden layers."
+            )
+        if not all(curve.exact or curve.slices for curve in narrowing.densities):
+            method += f" The curves marked as sampled are {shots}."
     page.heading("An output narrows on its classical value")
     page.text(
         f"On the first test input, the classical value of output {narrowing.output} is "
@@ -204,6 +210,23 @@ def _output(page: Page, found: Record, is_chain: bool) -> None:
         plots.densities(narrowing),
         "The distribution of one output at several spins",
         f"A darker curve is a larger spin, and the dashed line is the trained model. {method}",
+    )
+
+
+def _flips(page: Page, found: Record) -> None:
+    page.heading("A mistake becomes exponentially rare")
+    page.text(
+        "A flip is a shot whose class is not that of the classical limit. On test input "
+        f"{found.row}, the most probable path to one has an action of {found.actions[-1]:.1f} nats "
+        f"at J = {spin_label(found.spins[-1])}, and a flip has the probability "
+        f"{np.exp(found.log_values[-1]):.1e}, with a standard error of {found.rel_errors[-1]:.0%}."
+    )
+    page.figure(
+        plots.flips(found),
+        "The logarithm of the probability of a flip against spin",
+        "The points are unbiased estimates from exact draws that are tilted along that path, with "
+        "bars of two standard errors. They fall as the action grows, in proportion to J. The gap "
+        "between the two comes from the fluctuations about the path.",
     )
 
 

@@ -59,7 +59,8 @@ def densities(narrowing: Narrowing) -> Picture:
     figure, (ax,) = panels(1)
     colours = colormaps["viridis"](np.linspace(0.85, 0.05, len(narrowing.densities)))
     for curve, colour in zip(narrowing.densities, colours, strict=True):
-        label = f"J = {spin_label(curve.spin)}, {'exact' if curve.exact else 'sampled'}"
+        way = "exact" if curve.exact else "sliced" if curve.slices else "sampled"
+        label = f"J = {spin_label(curve.spin)}, {way}"
         ax.plot(curve.values, curve.density, drawstyle="steps-mid", color=colour, label=label)
         ax.fill_between(curve.values, curve.density, step="mid", color=colour, alpha=0.15)
     ax.axvline(narrowing.classical, color=INK, linestyle="--", linewidth=1, label="classical value")
@@ -70,6 +71,21 @@ def densities(narrowing: Narrowing) -> Picture:
     ax.set(xlabel=f"value of output {narrowing.output}", ylabel="probability density")
     ax.set_ylim(0, None)
     ax.legend(frameon=False)
+    return figure
+
+
+def flips(found: Record) -> Picture:
+    """The logarithm of the probability of a flip, beside minus the action."""
+    figure, (ax,) = panels(1)
+    actions, logs, errors = (
+        np.where(np.isfinite(column), column, np.nan)
+        for column in (found.actions, found.log_values, found.rel_errors)
+    )
+    ax.plot(found.spins, -actions, "--", color=INK, label="minus the least action")
+    ax.errorbar(found.spins, logs, 2 * errors, fmt="o", color=TWINS[0], label="from tilted draws")
+    ax.set(xlabel="largest spin J", ylabel="ln P(flip)", xlim=(0, None), ylim=(None, 0))
+    ax.legend(frameon=False)
+    ax.grid(alpha=0.25)
     return figure
 
 
