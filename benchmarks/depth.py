@@ -56,7 +56,7 @@ def slices(q: tqnn.QuantizedModel, x: np.ndarray, count: int = 1000) -> None:
     )
 
 
-def flips(q: tqnn.QuantizedModel, rows: np.ndarray, draws: int = 3000) -> None:
+def flips(q: tqnn.QuantizedModel, rows: np.ndarray, draws: int = 1500) -> None:
     """Each row at the spin that brings its probability near 1e-8."""
     (seconds,) = race(partial(tqnn.least_action, q, rows))
     print(f"least action: {1e3 * seconds / len(rows):.0f} ms a row")

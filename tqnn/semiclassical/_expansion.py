@@ -61,20 +61,24 @@ def expand(
 def _through(layers: Sequence[SpinLayer], rows: DeviceArray, xp: Any) -> tuple[DeviceArray, ...]:
     """Covariances are those of counts until the end, so that no scale of the model overflows."""
     given = layers[0].up_chances(rows, xp)
-    chances, doubt = _Chances(given, 0.0, 0 * given, 0 * given, None), xp.zeros(len(rows))
+    chances, doubt = _Chances(given, 0.0, 0.0, 0.0, None), xp.zeros(len(rows))
     for layer, following in zip(layers, [*layers[1:], None], strict=True):
         signed, (p, variance, skew, excess, joint) = layer.two_spins.astype("float64"), chances
         shot = xp.maximum(p - p * p - variance, 0.0)
         noise, rise = shot @ xp.abs(signed).T, p @ signed.T
-        covariance = None
+        covariance, lean, heft = None, (shot * (1 - 2 * p)) @ signed.T, 0 * rise
         if layer is not layers[0]:
+            cubes = signed * signed * signed
+            lean, heft = lean + skew @ cubes.T, excess @ (cubes * signed).T
             mixed = signed * variance[:, None] if joint is None else signed @ joint
-            covariance = mixed @ signed.T + noise[:, None] * xp.eye(len(signed))
+            product = mixed.reshape(-1, signed.shape[1]) @ signed.T
+            covariance = product.reshape(len(rows), len(signed), -1) + noise[:, None] * xp.eye(
+                len(signed)
+            )
             noise = xp.maximum(covariance.diagonal(axis1=1, axis2=2), 0.0)
         spread = xp.maximum(xp.sqrt(noise), _LEAST)
-        lean = (shot * (1 - 2 * p)) @ signed.T + skew @ (signed**3).T
         # Skewness, kurtosis, and half of the largest step of a distribution on the integers.
-        errors = xp.abs(lean) / spread**3 / 15 + xp.abs(excess @ (signed**4).T) / spread**4 / 8
+        errors = xp.abs(lean) / spread**3 / 15 + xp.abs(heft) / spread**4 / 8
         errors = xp.minimum(errors + 0.2 / spread, 0.5)
         weights = xp.minimum(noise, 1.0)
         if following:

@@ -34,6 +34,8 @@ _BREADTH = 1.7
 # A milder tilt of the first layer keeps the weights of unforeseen paths in bounds.
 _STRENGTHS, _SHARES = np.array([1.0, 0.75]), np.array([0.75, 0.25])
 _FEWEST_EFFECTIVE = 25
+_NEGLIGIBLE = 8
+"""So many nats above the least action, a rival keeps only its best path."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,6 +226,8 @@ def _find_ways(inside: SpinModel, chain: Chain, chances: Floats, own: Ints, draw
     kept, whole = list[int](), np.hstack(path)
     for way in actions.argsort().tolist():
         twins = [other for other in kept if rivals[other] == rivals[way]]
+        if twins and actions[way] > actions.min() + _NEGLIGIBLE:
+            continue
         if (np.square(whole[twins] - whole[way]) @ noises[way] > 0.25).all():
             kept.append(way)
     shares = np.outer(np.exp((actions.min() - actions[kept]) / 2), _SHARES).ravel()

@@ -190,14 +190,21 @@ def _chances_to_win(mean: Floats, covariance: Floats) -> Floats:
         distances = np.nan_to_num((mean[best] - mean) / gaps)
     near = np.argsort(distances, kind="stable")[: min(np.sum(distances < 5), _MOST_RIVALS)]
     near, chances = np.sort(near), np.zeros(len(mean))
-    scores = _normals(len(near)) @ roots(covariance[np.ix_(near, near)]) + mean[near]
-    chances[near] = np.bincount(scores.argmax(axis=1), minlength=len(near)) / _POINTS
+    if not (unit := gaps[near].max()):
+        chances[best] = 1
+        return chances
+    scores = (roots(covariance[np.ix_(near, near)]) / unit).astype(np.float32) @ _normals(len(near))
+    scores += ((mean[near] - mean[best]) / unit).astype(np.float32)[:, None]
+    undecided, top = np.ones(_POINTS, np.bool_), scores.max(axis=0)
+    for number, own in zip(near, scores, strict=True):
+        wins = (own == top) & undecided
+        chances[number], undecided = np.count_nonzero(wins) / _POINTS, undecided ^ wins
     return chances
 
 
 @lru_cache(maxsize=_MOST_RIVALS)
-def _normals(count: int) -> Floats:
-    """Sobol's points, which fill the space far more evenly than random ones."""
+def _normals(count: int) -> Any:
+    """(count, points) in single precision: Sobol's points, which lie more evenly than random."""
     from scipy.stats import qmc
 
-    return np.asarray(ndtri(qmc.Sobol(count, rng=0).random(_POINTS) + 2.0**-31))
+    return np.ascontiguousarray(ndtri(qmc.Sobol(count, rng=0).random(_POINTS) + 2.0**-31).T, "f4")
