@@ -10,6 +10,7 @@ import pytest
 
 import tqnn
 from tests.hosting.architectures import build
+from tests.support import random_model
 from tqnn import Cobordism, ControlFlow, SpinNetwork, Surface, TooExpensiveError, Triangulation
 from tqnn.recoupling._clebsch_gordan import three_j_table
 
@@ -83,6 +84,11 @@ def distribution(sizes, spin, **options):
     return partial(tqnn.quantize(model, X, spin=spin).distribution, X[0], **options)
 
 
+def moments(sizes):
+    model, X = random_model(sizes)
+    return partial(tqnn.output_moments, tqnn.quantize(model, X), X)
+
+
 def hosted_shots(method):
     model, X = build("U-Net")
     return partial(tqnn.quantize(model, X).sample, X, 50, method=method)
@@ -134,6 +140,8 @@ RUNS = {
     "transition": (lambda: partial(flow(16, flow(16)).transition, 4), 6),
     "wide layer": (lambda: distribution((1000, 500, 1), 8, tolerance=1e-3), 6),
     "deep": (lambda: distribution((4, 2, 2, 1), 24), 2),
+    "moments": (lambda: moments((20, 100, 100, 3)), 3),
+    "slices": (lambda: distribution((100, 100, 100, 1), 32, slices=300), 2),
     "hosted shots": (lambda: hosted_shots("semiclassical"), 2),
     "hosted exact shots": (lambda: hosted_shots("exact"), 2),
     "many inputs": (lambda: distribution((3000, 1, 1, 1), 2), 1.5),
