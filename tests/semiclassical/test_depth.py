@@ -34,13 +34,12 @@ def test_moments_are_those_of_the_contraction(sizes, backend):
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_a_deep_chain_has_the_covariances_and_classes_of_its_shots(activation, backend):
-    q, X = quantized((20, 40, 40, 30, 4), activation)
+    q, X = quantized((20, 40, 4) if activation == "step" else (20, 40, 40, 30, 4), activation)
     found, shots = tqnn.output_moments(q, X[:2], backend=backend), q.sample(X[:2], 10_000)
-    allowed = 0.1 if activation == "step" else 0.06  # A jump's Hermite series converges slowly.
-    assert np.abs((found.mean - shots.mean(axis=0)) / found.std).max() < allowed
+    assert np.abs((found.mean - shots.mean(axis=0)) / found.std).max() < 0.06
     for row, covariance in enumerate(found.covariance):
         errors = (covariance - np.cov(shots[:, row].T)) / np.outer(*found.std[[row, row]])
-        assert np.abs(errors).max() < allowed
+        assert np.abs(errors).max() < 0.06
     shares = (shots.argmax(axis=2)[..., None] == np.arange(4)).mean(axis=0)
     assert np.abs(tqnn.class_probabilities(q, X[:2], backend=backend) - shares).max() < 0.025
 
@@ -57,6 +56,12 @@ def test_the_expansion_warns_and_stays_finite_where_spins_are_few():
     assert (
         tqnn.class_probabilities(sharp, X).argmax(1) == sharp.classical_limit()(X).argmax(1)
     ).all()
+
+
+def test_steps_in_a_row_never_become_gaussian():
+    q, X = quantized((20, 40, 40, 4), "step", spin=1000)
+    with pytest.warns(UserWarning, match="rough at any spin"):
+        tqnn.output_moments(q, X[:1])
 
 
 def test_other_models_say_that_their_moments_are_of_shots():

@@ -12,6 +12,7 @@ from torch import nn
 
 import tqnn
 from tests.hosting.architectures import build, run
+from tests.models.modules import Custom, export
 from tqnn.cli._main import main
 from tqnn.datasets import Options
 from tqnn.semiclassical import Criterion, _trials
@@ -173,3 +174,20 @@ def test_twins_learn_a_quantity_in_its_own_units(tmp_path):
     true, shuffled = results["models"].values()
     assert true["test_accuracy"] > 0.98 > 0.5 > shuffled["test_accuracy"]
     assert true["critical_spin"] < shuffled["critical_spin"]
+
+
+def test_a_folder_may_hold_a_bare_encoder_as_onnx(bert, tmp_path):
+    encoder, tokenizer = (
+        hf.BertModel.from_pretrained(bert[0]),
+        hf.AutoTokenizer.from_pretrained(bert[0]),
+    )
+    encoder.config.architectures = ["BertModel"]
+    encoder.config.save_pretrained(tmp_path), tokenizer.save_pretrained(tmp_path)
+    texts = TEXTS[::3]  # Of one length.
+    X = dict(tokenizer(texts, return_tensors="pt"))
+    state = Custom(lambda m, ids: m.bert(ids).last_hidden_state, bert=encoder).eval()
+    export(state, X["input_ids"][:1], tmp_path / "model.onnx", input_names=["input_ids"])
+    found = subject(tmp_path, (texts, None))
+    ours = np.vstack([found.source.outputs(part.X) for part in found.split[1:]])
+    theirs = run(encoder, X, lambda outputs: outputs.last_hidden_state.mean(1))
+    np.testing.assert_allclose(np.sort(ours, axis=0), np.sort(theirs, axis=0), atol=1e-4)

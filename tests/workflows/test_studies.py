@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import tqnn
 from tqnn.cli._main import main
+from tqnn.generalization.measures import MEASURES
 from tqnn.runtime._workers import processes
 from tqnn.workflows.studies import (
     _double_descent,
@@ -216,7 +217,8 @@ def test_a_users_models_are_measured_on_their_own_training_sets(own, tmp_path):
     results = tqnn.study_models(named, sets, test, factors=factors, out=tmp_path)
     for row, model, train in zip(results["table"], models, sets, strict=True):
         assert row["test_error"] == pytest.approx(1 - model.score(*test))
-        assert tqnn.complexity_measures(model, *train, method="semiclassical").items() < row.items()
+        found = tqnn.complexity_measures(model, *train, method="semiclassical")
+        assert {name: found[name] for name in MEASURES}.items() < row.items()
     assert results["varied"] == ["$x_ <i>"]
     assert pd.read_csv(tmp_path / "table.csv")["model"].tolist() == ["'=1+1", "<b>", "é"]
     assert [row["model"] for row in results["table"]] == list(named)

@@ -11,8 +11,8 @@ from tqnn.semiclassical._critical import (
 )
 from tqnn.semiclassical._flips import flip_probability, has_action, least_action
 from tqnn.semiclassical._misleading import warn_of_one_class, warn_of_outliers
-from tqnn.semiclassical._moments import class_probabilities, output_moments
 from tqnn.semiclassical._narrowing import SHOTS, Narrowing, narrowing
+from tqnn.semiclassical._outputs import class_probabilities, output_moments
 from tqnn.semiclassical._ponzano_regge import ponzano_regge
 from tqnn.semiclassical._probing import WeightEstimate, measure_weights
 from tqnn.semiclassical._sweep import SPINS, Sweep, score, spin_sweep, weight_error

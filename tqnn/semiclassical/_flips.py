@@ -21,7 +21,7 @@ from tqnn.runtime import (
     thread_count,
     thread_map,
 )
-from tqnn.semiclassical._moments import classifier
+from tqnn.semiclassical._outputs import classifier
 from tqnn.semiclassical._saddle import Chain, Path
 
 # Of the rivals with the nearest scores, so many get a first step, and so many a whole search.
@@ -31,8 +31,12 @@ _ACTION_LINKS, _FLIP_LINKS = 2**14, 2**22
 _ROWS_AT_ONCE, _DRAWS_AT_ONCE, _WORTH_SHARING = 16, 256, 16
 # An estimate averages over a neuron's noise, so its slopes are taken across that.
 _BREADTH = 1.7
-# A milder tilt of the first layer keeps the weights of unforeseen paths in bounds.
-_STRENGTHS, _SHARES = np.array([1.0, 0.75]), np.array([0.75, 0.25])
+# Milder tilts keep the weights of unforeseen paths in bounds. The first layer has some strengths,
+# each with its share of the draws, and the last of them only where plain draws may flip too.
+_STRENGTHS, _SHARES = np.array([1.0, 0.75, 0.0]), np.array([0.75, 0.25, 0.4])
+_COMMON, _WALL = 4, 1e3
+_UNTILTED = 0.1
+"""The share of the draws that pass a later layer without any tilt."""
 _FEWEST_EFFECTIVE = 25
 _NEGLIGIBLE = 8
 """So many nats above the least action, a rival keeps only its best path."""
@@ -222,7 +226,7 @@ def _find_ways(inside: SpinModel, chain: Chain, chances: Floats, own: Ints, draw
     noises, last = np.hstack([stage.variances for stage in stages]), chain.layers[-1]
     # A path that stays far short of its aim has met a wall, however small its action.
     slack = np.sqrt(noises.sum(axis=1) + 1) * (np.abs(aims) @ last.scale) / last.spin
-    actions = chain.action(given, path) + 1e3 * ((aims * outputs).sum(axis=1) < -slack)
+    actions = chain.action(given, path) + _WALL * ((aims * outputs).sum(axis=1) < -slack)
     kept, whole = list[int](), np.hstack(path)
     for way in actions.argsort().tolist():
         twins = [other for other in kept if rivals[other] == rivals[way]]
@@ -230,11 +234,12 @@ def _find_ways(inside: SpinModel, chain: Chain, chances: Floats, own: Ints, draw
             continue
         if (np.square(whole[twins] - whole[way]) @ noises[way] > 0.25).all():
             kept.append(way)
-    shares = np.outer(np.exp((actions.min() - actions[kept]) / 2), _SHARES).ravel()
+    count = 2 if _COMMON < actions.min() < _WALL else 3
+    shares = np.outer(np.exp((actions.min() - actions[kept]) / 2), _SHARES[:count]).ravel()
     counts = np.ceil(draws * shares / shares.sum() + 1e-9).astype(np.int64)
-    chosen = np.repeat(kept, len(_SHARES))
+    chosen = np.repeat(kept, count)
     path = [layer[chosen] for layer in path]
-    path[0] *= np.resize(_STRENGTHS, len(chosen))[:, None]
+    path[0] *= np.resize(_STRENGTHS[:count], len(chosen))[:, None]
     offsets = np.log(counts) - chain.log_means(0, given[chosen], path[0])
     return _Ways(rivals[chosen], aims[chosen], path, counts, offsets)
 
@@ -270,12 +275,14 @@ def _finish(chain: Chain, rises: Ints, aims: Floats, path: Path, key: int) -> tu
 
     Each draw finds its own path anew from where it stands.
     """
-    chances, logs = chain.sent(0, rises), np.zeros(len(rises))
+    chances, logs, random = chain.sent(0, rises), np.zeros(len(rises)), generator(key)
     for number in range(1, len(chain.layers)):
         pace = 0.8 if len(path) > 1 else 1.0
         tilts, *path = chain.improve(chances, aims, path, [_BREADTH] * 2, pace)
-        rises = _draw(chain.links[number], chances, tilts, 1, key + number)
-        logs += chain.log_means(number, chances, tilts) - (tilts * rises).sum(axis=1)
+        tilted = random.random((len(tilts), 1)) >= _UNTILTED
+        rises = _draw(chain.links[number], chances, tilts * tilted, 1, key + number)
+        gains = (tilts * rises).sum(axis=1) - chain.log_means(number, chances, tilts)
+        logs -= np.logaddexp(gains + math.log1p(-_UNTILTED), math.log(_UNTILTED))
         chances = chain.sent(number, rises)
     return chances, logs
 

@@ -16,7 +16,7 @@ import numpy as np
 from tqnn.models import Model, Rows, check_alike, decide, spread_rows
 from tqnn.neural import QuantizedModel, SpinModel, unwrap
 from tqnn.runtime import Budget, Floats, Ints, finite_positive, fraction, generator, make_budget
-from tqnn.semiclassical._moments import gaussians, roots
+from tqnn.semiclassical._outputs import gaussians, roots
 
 AGREEMENT = 0.9
 CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"

@@ -125,18 +125,23 @@ class Pretrained:
         return found
 
 
+def _part(outputs: Any, name: str) -> Any:
+    """A graph's lone output comes as it is."""
+    return outputs if isinstance(outputs, np.ndarray) else outputs[name]
+
+
 def _mean_state(outputs: Any) -> Any:
     """Positions lie after the channels of a convolution, and before those of a transformer."""
-    state = outputs["last_hidden_state"]
+    state = _part(outputs, "last_hidden_state")
     return state.mean((2, 3) if state.ndim == 4 else 1)
 
 
 def _last_logits(outputs: Any) -> Any:
-    return outputs["logits"][:, -1]
+    return _part(outputs, "logits")[:, -1]
 
 
 def _middle_logits(outputs: Any) -> Any:
-    if (logits := outputs["logits"]).ndim == 4:
+    if (logits := _part(outputs, "logits")).ndim == 4:
         return logits[:, :, logits.shape[2] // 2, logits.shape[3] // 2]
     return logits[:, logits.shape[1] // 2] if logits.ndim == 3 else logits
 

@@ -89,7 +89,7 @@ def output_moments(
     if inside.model.is_chain:
         found = gaussians(inside, rows, backend, budget)
         if len(inside.calibrations) > 1:
-            _warn_if_rough(found)
+            _warn_if_rough(inside, found)
         return Moments(found.mean, found.covariance, None)
     drawn = inside.sample(rows, shots, seed, method="semiclassical", backend=backend, budget=budget)
     drawn = drawn.reshape(shots, len(rows), math.prod(drawn.shape[2:])).swapaxes(0, 1)
@@ -146,7 +146,7 @@ def class_probabilities(
         counts = np.bincount(places.ravel(), minlength=decided[0].size * count)
         return counts.reshape(*decided.shape[1:], count) / shots
     budget.check_memory(16 * len(rows) * count**2, "the covariances")
-    _warn_if_rough(found := gaussians(inside, rows, backend, budget))
+    _warn_if_rough(inside, found := gaussians(inside, rows, backend, budget))
     return np.array(list(map(_chances_to_win, found.mean, found.covariance))).reshape(-1, count)
 
 
@@ -170,8 +170,14 @@ def roots(covariance: Floats) -> Floats:
     return np.asarray(vectors * np.sqrt(np.maximum(values, 0))[..., None, :] @ vectors.mT)
 
 
-def _warn_if_rough(found: Gaussians) -> None:
-    if rough := int(np.sum(found.doubt > _DOUBTFUL)):
+def _warn_if_rough(inside: SpinModel, found: Gaussians) -> None:
+    if any(layer.activation == "step" for layer in inside.model.layers[:-2]):
+        warnings.warn(
+            "the expansion is rough at any spin after a hidden layer of steps, since the few that "
+            "are undecided do not add up to a Gaussian: use distribution(x, slices=...) or sample()",
+            stacklevel=3,
+        )
+    elif rough := int(np.sum(found.doubt > _DOUBTFUL)):
         warnings.warn(
             f"the expansion is rough on {rough} of {len(found.doubt)} rows, where too few spins "
             "meet in a neuron for it to be near a Gaussian: use a larger spin, or sample()",
