@@ -174,7 +174,7 @@ def _warn_if_rough(inside: SpinModel, found: Gaussians) -> None:
     if any(layer.activation == "step" for layer in inside.model.layers[:-2]):
         warnings.warn(
             "the expansion is rough at any spin after a hidden layer of steps, since the few that "
-            "are undecided do not add up to a Gaussian: use distribution(x, slices=...) or sample()",
+            "are undecided do not add up to a Gaussian: use slices or sample()",
             stacklevel=3,
         )
     elif rough := int(np.sum(found.doubt > _DOUBTFUL)):
