@@ -70,7 +70,7 @@ def _observe(model: Model, batches: Iterable[Rows], *, quantiles: bool) -> list[
     return [whole[index] for index in sorted(whole)]
 
 
-@np.errstate(invalid="ignore")  # Likewise.
+@np.errstate(invalid="ignore")  # An overflow is reported later, by name.
 def _alive(model: Model, seen: list[Seen]) -> list[Bools]:
     """Which sources vary: from row to row, or in a convolution from place to place."""
     traced = _variation(model, seen) if isinstance(model, ClassicalModel) else [None] * len(seen)

@@ -24,5 +24,4 @@ from tqnn.semiclassical._trials import (
     SMALL,
     Criterion,
     Trials,
-    shot_cost,
 )

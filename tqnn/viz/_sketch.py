@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tqnn.models import ClassicalModel
-from tqnn.networks import SpinNetwork, graph_of, labels_of, layout_of
+from tqnn.networks import SpinNetwork, graph_of, layout_of
 from tqnn.neural import QuantizedModel, Wiring, round_spins, unwrap
 from tqnn.runtime import Bools, Floats, Ints
 
@@ -31,7 +31,7 @@ class Sketch(NamedTuple):
 
 def of_network(network: SpinNetwork, most: int) -> Sketch:
     ends, depths = graph_of(network).ends, layout_of(network).depths
-    signed, heads = np.where(labels_of(network).turned, -1, 1) * network.spins, depths[ends[:, 1]]
+    signed, heads = network.signs * network.spins, depths[ends[:, 1]]
     layers = ([(ends[heads == n], signed[heads == n])] for n in range(1, depths.max() + 1))
     return _sketch(layout_of(network).layers, depths.astype(np.float64), layers, most)
 

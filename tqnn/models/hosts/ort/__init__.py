@@ -1,6 +1,6 @@
 """Hosting an ONNX graph. Importing this imports onnx, and only a host imports ONNX Runtime.
 
-Graph --find_sites--> a Site for each node that multiplies by a trained weight
+Graph --MAPS--------> a Site for each node that multiplies by a trained weight
       --Program-----> Segment, Site, Segment, ...: ONNX Runtime runs the segments
 """
 

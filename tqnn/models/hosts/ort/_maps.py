@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tqnn.models._stencil import Shape
+from tqnn.models.hosts._channels import swap_channels
 from tqnn.models.hosts._host import HostedLayer
 from tqnn.models.hosts._window import Window
 from tqnn.models.hosts._wiring import Wiring
@@ -287,12 +288,6 @@ class Convolution(Map):
             after = total - before
         sides: Any = (tuple(each.tolist()) for each in (stride, dilation, before, after - extra))
         return replace(Window(self._size, *sides), transposed=self._transposed)
-
-
-def swap_channels(weight: Floats, groups: int) -> Floats:
-    """Between a layer's weights and those of a transposed convolution, either way."""
-    grouped = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
-    return grouped.reshape(-1, *grouped.shape[2:])
 
 
 def _turned(array: NDArray[Any], axes: _Axes, wanted: _Axes) -> NDArray[Any]:

@@ -6,9 +6,9 @@ The threads of BLAS spin between its calls, on the cores that the next segment n
 import numpy as np
 from onnx import helper
 
+from tqnn.models.hosts._channels import swap_channels
 from tqnn.models.hosts._host import HostedLayer
 from tqnn.models.hosts._window import Window
-from tqnn.models.hosts.ort._maps import swap_channels
 from tqnn.models.hosts.ort._segment import Segment
 from tqnn.runtime import Floats, thread_count
 

@@ -12,6 +12,7 @@ import numpy as np
 from opt_einsum.parser import parse_einsum_input
 
 from tqnn.models._stencil import Shape
+from tqnn.models.hosts._channels import swap_channels
 from tqnn.models.hosts._window import Window
 from tqnn.models.hosts.pytorch._ledger import Ledger, Names
 
@@ -181,11 +182,6 @@ def _transposed(
 ) -> Use | None:
     given = input, weight, bias, stride, padding, dilation, groups
     return _convolution(ledger, *given, extra=output_padding)
-
-
-def swap_channels(weight: Any, groups: int) -> Any:
-    """Between a layer's weights and those of a transposed convolution, either way."""
-    return weight.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
 
 
 def _either(function: Callable[..., Use | None], ledger: Ledger, *args: Any, **kwargs: Any) -> Any:

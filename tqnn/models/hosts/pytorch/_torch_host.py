@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch.nn import functional
 
 from tqnn.models._coverage import BIAS, Coverage
+from tqnn.models.hosts._channels import swap_channels
 from tqnn.models.hosts._host import Host, HostedLayer, Visit
 from tqnn.models.hosts._rows import Inputs, in_words, stack
 from tqnn.models.hosts._selecting import Select, selected
@@ -18,7 +19,6 @@ from tqnn.models.hosts._window import Window
 from tqnn.models.hosts.pytorch._copying import clone, eager, private_copy
 from tqnn.models.hosts.pytorch._following import Following
 from tqnn.models.hosts.pytorch._ledger import tensors_in
-from tqnn.models.hosts.pytorch._maps import swap_channels
 from tqnn.models.hosts.pytorch._program import Replay
 from tqnn.models.hosts.pytorch._stepping import Passing, Register, Stepping, View
 from tqnn.runtime import Floats, Ints
