@@ -109,3 +109,13 @@ def write_idx_folder(folder, *, classes=3, splits=("train", "t10k"), compress=Fa
             data = gzip.compress(idx_bytes(array)) if compress else idx_bytes(array)
             (folder / f"{split}-{kind}-ubyte{'.gz' * compress}").write_bytes(data)
     return folder
+
+
+def plain_shot(spins, ranges, scales, offsets, spin, X, random):
+    """One exact shot of each row of a ReLU chain, from those four lists alone."""
+    for j, (low, high), scale, offset in zip(spins, ranges, scales, offsets, strict=True):
+        up = np.clip((X - low) / (high - low), 0, 1)[:, None, :]
+        ups = random.binomial(np.abs(2 * j).astype(int), np.where(j > 0, up, 1 - up))
+        z = offset + scale * (ups - np.abs(j)).sum(axis=2) / spin
+        X = np.maximum(z, 0)
+    return z

@@ -12,6 +12,7 @@ from .classifiers import HoneycombEncoder as HoneycombEncoder
 from .classifiers import OrientedEncoder as OrientedEncoder
 from .classifiers import PatchAmplitudeEncoder as PatchAmplitudeEncoder
 from .classifiers import SemiclassicalPerceptron as SemiclassicalPerceptron
+from .classifiers import SpinClassifier as SpinClassifier
 from .classifiers import TQNNClassifier as TQNNClassifier
 from .contraction import Amplitude as Amplitude
 from .control import ControlFlow as ControlFlow
@@ -32,6 +33,7 @@ from .networks.evaluation import open_tensor as open_tensor
 from .networks.evaluation import transition_matrix as transition_matrix
 from .neural import QuantizedModel as QuantizedModel
 from .neural import quantize as quantize
+from .nn import finetune as finetune
 from .recoupling import clebsch_gordan as clebsch_gordan
 from .recoupling import coherent_state as coherent_state
 from .recoupling import quantum_dimension as quantum_dimension
@@ -68,6 +70,7 @@ from .viz import draw as draw
 from .viz import draw_ponzano_regge as draw_ponzano_regge
 from .workflows import analyze as analyze
 from .workflows import classify as classify
+from .workflows import train as train
 from .workflows.studies import study as study
 from .workflows.studies import study_grid as study_grid
 from .workflows.studies import study_models as study_models

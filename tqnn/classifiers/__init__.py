@@ -1,4 +1,4 @@
-"""The gradient-free classifiers and their encoders, as scikit-learn estimators."""
+"""The classifiers and their encoders, as scikit-learn estimators."""
 
 from tqnn.classifiers._classifier import TQNNClassifier
 from tqnn.classifiers._encoders import (
@@ -10,3 +10,4 @@ from tqnn.classifiers._encoders import (
 )
 from tqnn.classifiers._perceptron import SemiclassicalPerceptron
 from tqnn.classifiers._stored import ENCODERS, ESTIMATORS, declare_fields
+from tqnn.classifiers._trained import SpinClassifier, votes_of

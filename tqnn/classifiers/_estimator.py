@@ -1,4 +1,4 @@
-"""What the two classifiers share: the Born rule, and scikit-learn's conventions."""
+"""What the classifiers share: the Born rule, and scikit-learn's conventions."""
 
 from typing import Any
 

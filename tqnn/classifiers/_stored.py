@@ -9,6 +9,7 @@ What a fit solved for is stored and not solved again, which could change its las
 """
 
 import math
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +20,8 @@ from tqnn.classifiers._inputs import LARGEST, Range, Shape
 from tqnn.classifiers._lattices import honeycomb_links
 from tqnn.classifiers._moments import Moments
 from tqnn.classifiers._perceptron import VARIANCES, SemiclassicalPerceptron
-from tqnn.neural import check_spin
+from tqnn.classifiers._trained import SpinClassifier
+from tqnn.neural import check_spin, unwrap
 
 Form: TypeAlias = Any
 """One of the two in ``tqnn.storage``, which read a file and write one."""
@@ -33,10 +35,19 @@ ENCODERS: dict[str, type[encoders.Encoder]] = {
 }
 ESTIMATORS: dict[str, type] = {
     "semiclassical_perceptron": SemiclassicalPerceptron,
+    "spin_classifier": SpinClassifier,
     "tqnn_classifier": TQNNClassifier,
     **ENCODERS,
 }
 """By the names that files give them, for good."""
+_SPIN_HISTORY: dict[str, type] = {
+    "epoch": np.int64,
+    "loss": np.float64,
+    "accuracy": np.float64,
+    "links": np.int64,
+    "total_spin": np.float64,
+    **dict.fromkeys(("components", "cycles", "switched_on", "switched_off"), np.int64),
+}
 _SETTINGS: dict[type, tuple[str, ...]] = {
     encoders.OrientedEncoder: ("blocks", "orientations"),
     encoders.PatchAmplitudeEncoder: ("size", "max_color"),
@@ -62,6 +73,8 @@ def declare_fields(form: Form, estimator: Any) -> None:
     form.require(ascending, "classes", "be two or more labels, in ascending order")
     if isinstance(estimator, TQNNClassifier):
         _classifier(form, estimator, features, len(classes))
+    elif isinstance(estimator, SpinClassifier):
+        _trained(form, estimator, features, len(classes))
     else:
         _perceptron(form, estimator, features, len(classes))
 
@@ -99,6 +112,28 @@ def _classifier(form: Form, model: TQNNClassifier, features: int, classes: int) 
         form.array("weights", np.float64, (states,), least=0, at="_weights")
     else:
         form.array("weights", np.float64, (states, classes), at="_weights")
+
+
+def _trained(form: Form, model: SpinClassifier, features: int, classes: int) -> None:
+    network = unwrap(form.quantized("network", at="quantized_")).whole("a classifier")
+    fits = (network.features, network.output_count) == (features, classes)
+    form.require(fits, "network", f"take {features} features to {classes} classes")
+    form.integer("seed", at="_seed")
+    _history(form, model, _SPIN_HISTORY)
+
+
+def _history(form: Form, model: Any, columns: dict[str, type]) -> None:
+    """The rows of ``history_``, column by column."""
+    form, found, length = form.group("history"), list[Any](), None
+    for name, kind in columns.items():
+        column = partial(_column, name, kind)
+        found.append(form.array(name, kind, (length,), at=column).tolist())
+        length = len(found[0])
+    model.history_ = [dict(zip(columns, row, strict=True)) for row in zip(*found, strict=True)]
+
+
+def _column(name: str, kind: type, fitted: Any) -> Any:
+    return np.array([row[name] for row in fitted.history_], kind)
 
 
 def _perceptron(form: Form, model: SemiclassicalPerceptron, features: int, classes: int) -> None:

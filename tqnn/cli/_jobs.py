@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,13 @@ def _widths(text: str) -> list[float]:
     return (
         [] if text.strip().lower() in ("none", "") else _listed(int, "widths such as 64,32", text)
     )
+
+
+def _spin(text: str) -> float:
+    try:
+        return float(Fraction(text))
+    except (ValueError, ArithmeticError):
+        raise ArgumentTypeError(f"expected a spin such as 2 or 3/2, not {text!r}") from None
 
 
 _numbers = partial(_listed, float, "numbers such as 0.5,0.4")
@@ -73,6 +81,12 @@ _INPUTS: Flags = {
     ),
     "--headroom N": (float, "widens each range by the factor 1 + N (default: 0)"),
 }
+_TRAINING: Flags = {
+    "--spin J": (_spin, "the largest spin, such as 2 or 3/2 (default: 1/2)"),
+    "--hidden WIDTHS": (_widths, "hidden layers; 'none' for a perceptron (default: 256,128)"),
+    "--epochs N": (int, "(default: 25, or up to 200 for few rows)"),
+    "--penalty N": (float, "on the total spin, such as 1e-5; it switches links off (default: 0)"),
+}
 
 
 def add_analyze(parser: ArgumentParser) -> None:
@@ -83,6 +97,10 @@ def add_analyze(parser: ArgumentParser) -> None:
 
 def add_classify(parser: ArgumentParser) -> None:
     _add_job(parser, "classify", "tqnn-classes", _BACKEND)
+
+
+def add_train(parser: ArgumentParser) -> None:
+    _add_job(parser, "train", "tqnn-training", _TRAINING)
 
 
 def add_study(parser: ArgumentParser) -> None:
@@ -102,7 +120,7 @@ def _run(job: str, out: Path, jobs: int = 1, scheduler: str | None = None, **opt
     from tqnn.workflows import written_pages
 
     with executor(jobs, scheduler) as pool, written_pages() as pages:
-        getattr(tqnn, job)(out=out, **options, **({"executor": pool} if pool else {}))
+        results = getattr(tqnn, job)(out=out, **options, **({"executor": pool} if pool else {}))
     print(f"\n{pages[0].headline}")
     for rows in pages[0].summary:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -110,3 +128,5 @@ def _run(job: str, out: Path, jobs: int = 1, scheduler: str | None = None, **opt
             print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="   ")
         print()
     print(f"Wrote {out / 'index.html'} and {out / 'results.json'}")
+    if job == "train":
+        print(f"Saved the model as {out / results['model']['file']}")

@@ -46,6 +46,8 @@ def _parser() -> argparse.ArgumentParser:
 
     job = "report on your model as a spin network, or on an MLP and a twin on shuffled labels"
     _jobs.add_analyze(command("analyze", job))
+    job = "train a spin network at its own spin, save it, and report beside rounding after training"
+    _jobs.add_train(command("train", job))
     job = "classify without gradient descent, and report beside a trained perceptron"
     _jobs.add_classify(command("classify", job))
     job = "train many models, and test a claim about generalization; run it again to resume"

@@ -6,7 +6,7 @@ arrays, and :func:`contract` runs it on the CPU or a GPU. The names in ``__all__
 The others are for tqnn's own packages, which describe a task and call one entrance::
 
     task        entrance                                     runners
-    Problem     contract, contract_open, contract_quickest   Matrices
+    Problem     contract, contract_open, contract_quickest   Matrices, Autograd
     StateSum    contract_amplitudes, contract_integers,      Compiled, Banded, ReplicaMatrices,
                 contract_grid                                Search, GridMatrices, Compressed
     LogSum      contract_logs                                CompiledLogs, SweptLogs

@@ -18,6 +18,7 @@ RUNNERS: tuple[type[Runner[Any]], ...] = (
     dense.CompiledLogs,
     dense.SweptLogs,
     dense.Matrices,
+    dense.Autograd,
 )
 """Of two at one price, the earlier is taken."""
 

@@ -13,7 +13,7 @@ from tqnn.contraction._flat import ENTRY_BYTES, Tables
 from tqnn.contraction._problem import Problem
 from tqnn.contraction._rounding import estimate
 from tqnn.contraction._runner import Runner, Scaled, counted, total
-from tqnn.contraction._tasks import Grid, LogSum, Planned, Resources, StateSum
+from tqnn.contraction._tasks import Differentiated, Grid, LogSum, Planned, Resources, StateSum
 from tqnn.contraction._values import Amplitude, ScaledArray
 from tqnn.contraction.planning import Hypergraph, Plan, plan_open, plan_within
 from tqnn.contraction.sparse import Search
@@ -21,6 +21,7 @@ from tqnn.runtime import (
     DEFAULT_MAX_COST,
     Floats,
     TooExpensiveError,
+    is_tensor,
     make_budget,
     progress,
     shared_options,
@@ -50,7 +51,8 @@ def contract(
     Returns
     -------
     ScaledArray
-        With an axis for each label of ``problem.output``.
+        With an axis for each label of ``problem.output``. If any array is a torch tensor, so is
+        the result: it has gradients, lies on their device, and has a ``ScaledArray``'s members.
 
     Examples
     --------
@@ -60,8 +62,9 @@ def contract(
     """
     if not isinstance(problem, Problem):
         raise TypeError(f"problem must be a Problem, not {type(problem).__name__}")
-    if plan is not None:
-        max_memory = max_cost = math.inf
+    if plan is not None:  # It has not allowed for keeping the steps of a gradient.
+        max_memory = max_memory if any(map(is_tensor, problem.arrays)) else math.inf
+        max_cost = math.inf
     budget = make_budget(
         max_memory=max_memory, max_cost=max_cost, backend=backend, executor=executor
     )
@@ -120,8 +123,13 @@ def contract_logs(task: LogSum, resources: Resources) -> tuple[float, Floats]:
 
 
 def _run_plan(problem: Problem, plan: Plan, resources: Resources) -> ScaledArray:
-    mantissa, exponent = choose(Planned(plan, problem.arrays), resources).run(problem.arrays)
     shift, rest = divmod(problem.log_prefactor, math.log(2))
+    if any(map(is_tensor, problem.arrays)):
+        from tqnn.contraction._scaled_tensor import ScaledTensor
+
+        mantissa, exponent = choose(Differentiated(plan), resources).run(problem.arrays)
+        return ScaledTensor.of(mantissa * math.exp(rest), exponent + int(shift))
+    mantissa, exponent = choose(Planned(plan, problem.arrays), resources).run(problem.arrays)
     mantissa = np.asarray(mantissa * math.exp(rest))
     return ScaledArray(mantissa, np.where(mantissa == 0, 0, exponent + int(shift)))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tqnn.runtime import DeviceArray, integer
+from tqnn.runtime import DeviceArray, integer, is_tensor
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Problem:
     Parameters
     ----------
     arrays : sequence of arrays
-        Real or complex, and finite. With none, the product is 1.
+        Real or complex, and finite. With none, the product is 1. Any may be torch tensors.
     inputs : sequence of sequences of hashable
         The labels of each array's axes. A label may stand on any number of arrays.
     output : sequence of hashable
@@ -95,7 +95,7 @@ class Problem:
                         f"index {label!r} has size {size} on array {number}, "
                         f"but size {sizes[label]} elsewhere"
                     )
-        is_complex = any(array.dtype.kind == "c" for array in arrays)
+        is_complex = any(_kind(array) == "c" for array in arrays)
         diagram = Diagram(self.inputs, self.output, sizes, is_complex)
         object.__setattr__(self, "arrays", arrays)
         object.__setattr__(self, "inputs", diagram.inputs)
@@ -125,11 +125,19 @@ class Problem:
         return network
 
 
+def _kind(array: DeviceArray) -> str:
+    return ("c" if array.is_complex() else "f") if is_tensor(array) else str(array.dtype.kind)
+
+
 def _check_array(array: DeviceArray, axes: int, name: str) -> None:
-    if array.dtype.kind not in "biufc":
+    if _kind(array) not in "biufc":
         raise TypeError(f"{name} must hold numbers, not {array.dtype}")
     if array.ndim != axes:
         raise ValueError(f"{name} has {array.ndim} axes but {axes} labels")
     # Device arrays are not inspected: each answer would be a read from the GPU.
-    if isinstance(array, np.ndarray | np.generic) and not np.isfinite(array).all():
+    if is_tensor(array):
+        finite = not array.is_cpu or array.isfinite().all()
+    else:
+        finite = not isinstance(array, np.ndarray | np.generic) or np.isfinite(array).all()
+    if not finite:
         raise ValueError(f"{name} holds NaN or infinity")

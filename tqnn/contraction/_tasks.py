@@ -173,3 +173,9 @@ class Planned(NamedTuple):
     arrays: Sequence[DeviceArray]
     modulus: float = 0
     """If it is not 0, the arrays hold residues and so does the mantissa."""
+
+
+class Differentiated(NamedTuple):
+    """A plan for arrays among which are torch's tensors. A run gives two tensors of that kind."""
+
+    plan: Plan

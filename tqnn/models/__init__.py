@@ -20,5 +20,5 @@ from tqnn.models._model import (
 from tqnn.models._source import LinearSource, spread_rows
 from tqnn.models._stencil import Shape, Stencil, check_image
 from tqnn.models._step import PAD_MODES, STEPS, ActivationName, Axes, Margins, PadMode, Sides, Step
-from tqnn.models._steps import Activation, Affine, Sum
-from tqnn.models._weighted import Convolution, Dense, Weighted, by_source
+from tqnn.models._steps import Activation, Affine, Clip, Pool, Sum, Transpose
+from tqnn.models._weighted import Convolution, Dense, Grid, Weighted, by_source

@@ -14,7 +14,7 @@ from tqnn.models._coverage import BIAS, Census, Coverage
 from tqnn.models._model import LABELS, Model, Result
 from tqnn.models._stencil import Shape
 from tqnn.models._step import Step
-from tqnn.models._steps import Activation, Reshape, Softmax
+from tqnn.models._steps import Activation, Clip, Reshape, Softmax
 from tqnn.models._weighted import Dense, Weighted
 from tqnn.runtime import (
     DeviceArray,
@@ -98,7 +98,7 @@ class ClassicalModel(Model):
     @property
     def is_chain(self) -> bool:
         return self.layers[-1].activation == "identity" and all(
-            isinstance(step, Dense) and sources == (number,)
+            isinstance(step, Dense | Clip) and sources == (number,)
             for number, (step, sources) in enumerate(self.nodes)
         )
 
@@ -136,6 +136,29 @@ class ClassicalModel(Model):
             else:
                 labels.append(step.follow(*read))
         return found
+
+    def fixed_ranges(self) -> list[Floats | None]:
+        found: list[Floats | None] = []
+        for step, (source, *_) in self.nodes:
+            if isinstance(step, Weighted):
+                before = self.nodes[source - 1].step if source else None
+                ends = before.ends(self.shapes[source]) if isinstance(before, Clip) else None
+                found.append(ends if ends is None else ends.reshape(2, step.sources, -1)[..., 0])
+        return found
+
+    def with_ranges(self, ranges: Sequence[Floats]) -> Self:
+        nodes, place, remaining = list[Node](), [0], iter(ranges)
+        for step, old in self.nodes:
+            sources = tuple(place[source] for source in old)
+            if isinstance(step, Weighted):
+                shape = self.shapes[old[0]]
+                laid = shape if isinstance(step, Dense) else (-1, 1, 1)
+                nodes.append(Node(Clip.of(*next(remaining).reshape(2, *laid)), sources))
+                sources = (len(nodes),)
+            if not isinstance(step, Clip):
+                nodes.append(Node(step, sources))
+            place.append(sources[0] if isinstance(step, Clip) else len(nodes))
+        return replace(self, nodes=tuple(nodes))
 
     def named(self, columns: Columns) -> Self:
         """With these names for its features, unless it has some."""

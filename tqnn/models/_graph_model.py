@@ -52,7 +52,7 @@ class PublicModel:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphModel(PublicModel):
-    """A model with convolutions, pooling or residual additions. Call it on a batch.
+    """A model with convolutions, pooling, residual additions or clipping. Call it on a batch.
 
     Its *layers* are the steps that have weights, in the order in which they run.
     """

@@ -68,6 +68,14 @@ class Model:
         """
         raise NotImplementedError
 
+    def fixed_ranges(self) -> list[Floats | None]:
+        """For each layer that clips its sources, their (2, sources) lower and upper ends."""
+        raise NotImplementedError
+
+    def with_ranges(self, ranges: Sequence[Floats]) -> Self:
+        """With every layer clipping its sources to these."""
+        raise NotImplementedError
+
     def logits(self) -> Self:
         """Without a last step that only turns scores into probabilities."""
         raise NotImplementedError

@@ -45,7 +45,8 @@ class Step:
     @classmethod
     def settings(cls) -> dict[str, Any]:
         """The name and the type of each field."""
-        return {field.name: field.type for field in fields(cls)}  # type: ignore[arg-type]
+        every = fields(cls)  # type: ignore[arg-type]
+        return {field.name: field.type for field in every if field.metadata.get("stored", True)}
 
     def shape(self, *sources: Any, **_: Any) -> Shape:
         """From the shape of one row of each source to that of its result, or a ``ValueError``."""

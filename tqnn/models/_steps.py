@@ -66,6 +66,42 @@ class Affine(Step, kind="affine", number=8):
         return "rescale"
 
 
+@dataclass(frozen=True, eq=False)
+class Clip(Step, kind="clip", number=11):
+    """Keeps values within the fixed ranges of the layer that reads them.
+
+    Spins that were trained rely on that, so it belongs to their classical model too.
+    """
+
+    low: Floats
+    high: Floats
+    entrywise = True
+
+    @classmethod
+    def of(cls, low: Floats, high: Floats) -> "Clip":
+        """Ranges that are all alike are kept once."""
+        ends = np.array(np.broadcast_arrays(low, high), np.float64)
+        flat = ends.reshape(2, -1)
+        return cls(*map(np.array, ends if np.ptp(flat, axis=1).any() else flat[:, 0]))
+
+    def shape(self, source: Shape) -> Shape:
+        if not np.all(self.low <= self.high):
+            raise ValueError("one of its ranges ends below its start")
+        return Affine(self.low, self.high, self.high).shape(source)
+
+    def ends(self, source: Shape) -> Floats:
+        """Shaped (2, *source)."""
+        return np.array([np.broadcast_to(end, source) for end in (self.low, self.high)])
+
+    def __call__(self, values: DeviceArray, *, xp: Any = np) -> DeviceArray:
+        return xp.minimum(xp.maximum(values, xp.asarray(self.low)), xp.asarray(self.high))
+
+    def to_torch(self, torch: Any, source: Shape) -> Pieces:
+        if self.low.ndim or self.low == self.high:
+            return [(torch.clamp, self.low, self.high)]
+        return [torch.nn.Hardtanh(float(self.low), float(self.high))]
+
+
 @dataclass(frozen=True)
 class Sum(Step, kind="sum", number=4):
     """A residual addition."""

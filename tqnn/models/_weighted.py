@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,14 @@ from tqnn.models._stencil import Shape, Stencil, check_image
 from tqnn.models._step import ActivationName, Pieces, Step
 from tqnn.models._steps import Pad, Reshape
 from tqnn.runtime import Floats
+
+
+class Grid(NamedTuple):
+    """Says that a layer's weights stand for spins already. Rescaling a neuron leaves it true."""
+
+    spin: float
+    peaks: Floats
+    """Each neuron's largest |j| / J."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +32,8 @@ class Weighted(Step):
     weights: Floats
     biases: Floats
     activation: ActivationName = "identity"
+    grid: Grid | None = field(default=None, kw_only=True, metadata={"stored": False})
+    """Only from reading a layer of ``tqnn.nn`` until calibration."""
     groups = 1
 
     def __post_init__(self) -> None:

@@ -9,11 +9,15 @@ import numpy as np
 from tqnn.networks._embedding import planar_stars
 from tqnn.networks._parts import Graph, Labels, Layout
 from tqnn.recoupling import doubled, one_doubled
-from tqnn.runtime import Complexes, Floats, Ints, complex_array, real_array
+from tqnn.runtime import Complexes, Floats, Ints, complex_array, is_tensor, real_array
 
 PORTS = ("tail_port", "head_port")
 _TOLERANCE = 1e-8
+# A tensor with a gradient may be in single precision, or be moved for a finite difference.
+_LIVE_TOLERANCE = 1e-4
 _KINDS = ("intertwiner", "normals", "superposition", "state")
+_FIELDS = {"normals": "normals", "superposition": "superposed", "state": "open"}
+"""From an attribute of a node that may carry a gradient, to its field in ``Labels``."""
 
 
 def graph_attributes(
@@ -60,6 +64,8 @@ def read_graph(graph: Any) -> tuple[Graph, Labels, Layout]:
         stars[node].append(half)
 
     given, couplings, normals, superposed, opened = {}, {}, {}, {}, {}
+    elements = (edge[-1].get("holonomy") for edge in edges)
+    live = {("holonomies", link): g for link, g in enumerate(elements) if _is_live(g)}
     for number, (node, data) in enumerate(graph.nodes(data=True)):
         star, name = stars[number], f"node {node!r}"
         if data.get("order") is not None:
@@ -70,6 +76,8 @@ def read_graph(graph: Any) -> tuple[Graph, Labels, Layout]:
         kinds = [key for key in _KINDS if data.get(key) is not None]
         if len(kinds) > 1:
             raise ValueError(f"{name} has both {kinds[0]!r} and {kinds[1]!r}: give it one")
+        if kinds and kinds[0] in _FIELDS and _is_live(data[kinds[0]]):
+            live[_FIELDS[kinds[0]], number] = data[kinds[0]]
         if kinds == ["state"] or data.get("open"):
             opened[number] = _read_end(data.get("state"), star, labels.two_spins, name)
         elif kinds and number not in given:
@@ -93,11 +101,30 @@ def read_graph(graph: Any) -> tuple[Graph, Labels, Layout]:
         # With the tail first, a node between two links is the identity.
         passing = len(star) == 2 and number not in normals
         order += sorted(star, key=lambda half: half % 2) if passing else star
+    labels = replace(labels, couplings=couplings, normals=normals, superposed=superposed)
     return (
         Graph(len(nodes), ends, np.array(order, np.int64)),
-        replace(labels, couplings=couplings, normals=normals, superposed=superposed, open=opened),
+        replace(labels, open=opened, live=live or None),
         Layout(positions=_read_positions([data for _, data in graph.nodes(data=True)])),
     )
+
+
+def read_again(labels: Labels) -> dict[str, Any]:
+    """The fields that have live tensors, as those stand now: an optimiser changes them in place."""
+    fields = {name: dict(getattr(labels, name)) for name, _ in labels.live or ()}
+    for (name, key), tensor in (labels.live or {}).items():
+        old = fields[name][key]
+        if name == "holonomies":
+            fields[name][key] = _read_element(tensor, f"the holonomy of link {key}")
+        elif name == "normals":
+            fields[name][key] = _read_normals(tensor, len(old), f"node number {key}")
+        else:
+            fields[name][key] = complex_array(tensor, old.shape, f"the tensor of node number {key}")
+    return fields
+
+
+def _is_live(value: Any) -> bool:
+    return is_tensor(value) and bool(value.requires_grad)
 
 
 def _read_links(edges: Sequence[tuple[Any, ...]]) -> Labels:
@@ -112,16 +139,17 @@ def _read_links(edges: Sequence[tuple[Any, ...]]) -> Labels:
         turned.append(data.get("sign") == -1)
         if data.get("holonomy") is not None:
             element = _read_element(data["holonomy"], f"the holonomy of {name}")
-            if not np.array_equal(element, np.eye(2)):
+            if _is_live(data["holonomy"]) or not np.array_equal(element, np.eye(2)):
                 holonomies[link] = element
     return Labels(np.array(two_spins, np.int64), np.array(turned, np.bool_), holonomies)
 
 
 def _read_element(value: Any, name: str) -> Complexes:
     matrix = complex_array(value, (2, 2), name)
-    if np.abs(matrix).max() > 2 or np.abs(matrix @ matrix.conj().T - np.eye(2)).max() > _TOLERANCE:
-        raise ValueError(f"{name} is not in SU(2): it is not unitary to within {_TOLERANCE}")
-    if abs((determinant := np.linalg.det(matrix)) - 1) > _TOLERANCE:
+    tolerance = _LIVE_TOLERANCE if _is_live(value) else _TOLERANCE
+    if np.abs(matrix).max() > 2 or np.abs(matrix @ matrix.conj().T - np.eye(2)).max() > tolerance:
+        raise ValueError(f"{name} is not in SU(2): it is not unitary to within {tolerance}")
+    if abs((determinant := np.linalg.det(matrix)) - 1) > tolerance:
         raise ValueError(f"{name} is not in SU(2): its determinant is {determinant:.6g}, not 1")
     return matrix
 

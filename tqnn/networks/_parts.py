@@ -9,6 +9,7 @@ port is its place in that star.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -70,6 +71,9 @@ class Labels:
     """By node of four links: an amplitude for each spin that its first two couple to, ascending."""
     open: Mapping[int, Complexes | None] = field(default_factory=dict)
     """By node: the state on the open leg that ends there, if it has one."""
+    live: Mapping[tuple[str, int], Any] | None = None
+    """By the name of one of these fields and a key in it: the torch tensor that the entry was read
+    from, if that carries a gradient."""
 
     def __post_init__(self) -> None:
         if self.two_spins.size and self.two_spins.min() < 0:

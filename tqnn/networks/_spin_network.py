@@ -73,6 +73,9 @@ class SpinNetwork:
           that the first two couple to; and ``pos``, or ``x`` and ``y``, for drawing.
         - On a node with one link: ``open=True``, or a ``state`` over m = j ... -j.
 
+        A ``holonomy``, ``normals``, a ``superposition`` or a ``state`` may be a torch tensor that
+        requires a gradient. :func:`evaluate` and :func:`open_tensor` then give a tensor too.
+
         Nodes without an order get one that makes the graph planar, or else that of the links'
         numbers. Neither depends on the nodes' names.
 

@@ -25,18 +25,21 @@ def calibrate(
     """Calibrate every layer on the values that the classical model gives it."""
     seen = _observe(model, batches, quantiles=clip > 0)
     calibrations = []
-    for index, (layer, values, alive) in enumerate(
-        zip(model.layers, seen, _alive(model, seen), strict=True)
+    for index, (layer, values, alive, fixed) in enumerate(
+        zip(model.layers, seen, _alive(model, seen), model.fixed_ranges(), strict=True)
     ):
         with np.errstate(over="ignore", invalid="ignore"):
             finite = np.isfinite(values.greatest - values.least).all()
-            low, high = values.range(layer.sources, clip)
-            half_range, varies = (high - low) / 2, alive & (high / 2 > low / 2)
-            if headroom:
+            low, high = values.range(layer.sources, clip) if fixed is None else fixed
+            half_range, varies = (high - low) / 2, high / 2 > low / 2
+            if fixed is None:
+                varies &= alive
                 low, half_range = low - headroom * half_range * varies, half_range * (1 + headroom)
         if not (finite and np.isfinite(half_range).all()):
             raise ValueError(f"the inputs of layer {index} overflow on X: rescale the data")
         half_range, scale = _units(layer, half_range, varies)
+        if layer.grid:
+            scale = scale / np.where(layer.grid.peaks > 0, layer.grid.peaks, 1)
         pivot = _pivot(layer.from_origin(low), half_range, varies)
         calibrations.append(Calibration(layer, low, half_range, scale, pivot, alive))
     return tuple(calibrations)

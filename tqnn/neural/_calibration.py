@@ -62,6 +62,16 @@ class Calibration:
             biases = biases + weighted_sums(self.layer.weights - weights, self.pivot)
         return weights, biases
 
+    @property
+    def ranges(self) -> Floats:
+        """The lower ends and the upper ends."""
+        return np.array([self.low, self.low + 2 * self.half_range])
+
+    def offsets(self, two_spins: Ints, spin: float) -> Floats:
+        """What each neuron reads at M = 0; in a convolution, away from the padding."""
+        weights, biases = self.read_off(two_spins, spin)
+        return biases + weighted_sums(weights, self.layer.from_origin(self.low + self.half_range))
+
     def count_clipped(self, values: Floats) -> int:
         """How many of a batch of the layer's inputs are out of range."""
         low, half = self.low[:, None], self.half_range[:, None]

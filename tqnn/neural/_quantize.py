@@ -1,6 +1,7 @@
 """From a classical model and its data to a spin network."""
 
 import math
+import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -8,9 +9,12 @@ from tqnn.models import Model, Rows
 from tqnn.models.hosts import Select
 from tqnn.models.importers import read_model
 from tqnn.neural._calibrating import calibrate
+from tqnn.neural._given import one_or_each
 from tqnn.neural._layer import check_spins
-from tqnn.neural._quantized import QuantizedModel, unwrap
+from tqnn.neural._quantized import QuantizedModel, classical_of, unwrap
 from tqnn.runtime import fraction, real_array
+
+_USUAL_SPIN = 32.0
 
 
 def quantize(
@@ -40,6 +44,7 @@ def quantize(
         iterator of batches, is read once, and labels in its batches are ignored.
     spin : float or sequence of float
         The largest spin J, which each neuron's strongest link gets; or one for each layer.
+        Layers of :mod:`tqnn.nn` keep their own spins and ranges.
     clip : float
         The share of each source's values that is left outside its range at each end.
     headroom : float
@@ -60,15 +65,27 @@ def quantize(
     [[1.0, -0.5]]
     """
     spins, margins = check_spins(spin), check_margins(clip, headroom)
-    model = unwrap(model).model if isinstance(model, QuantizedModel) else model
-    return quantize_batches(*read_model(model, X, select), *margins).at_spin(spins)
+    q = quantize_batches(*read_model(classical_of(model), X, select), *margins).at_spin(spins)
+    return q if isinstance(model, QuantizedModel) else _at_own_spins(q)
 
 
 def quantize_batches(
     model: Model, batches: Iterable[Rows], clip: float = 0.0, headroom: float = 0.0
 ) -> QuantizedModel:
     """The same for what ``read_model`` gives, at spin 32."""
-    return QuantizedModel(model, calibrate(model, batches, clip, headroom), 32.0)
+    return QuantizedModel(model, calibrate(model, batches, clip, headroom), _USUAL_SPIN)
+
+
+def _at_own_spins(q: QuantizedModel) -> QuantizedModel:
+    """Layers of ``tqnn.nn`` keep the spin at which they were trained."""
+    grids, asked = [layer.grid for layer in unwrap(q).model.layers], unwrap(q).layer_spins
+    if not any(grids):
+        return q
+    spins = tuple(grid.spin if grid else spin for grid, spin in zip(grids, asked, strict=True))
+    if all(grids) and spins != asked and q.spin != _USUAL_SPIN:
+        message = "layers of tqnn.nn keep their own spin: for another, call at_spin on the result"
+        warnings.warn(message, stacklevel=3)
+    return q.at_spin(one_or_each(spins))
 
 
 def check_margins(clip: float, headroom: float) -> tuple[float, float]:

@@ -14,6 +14,7 @@ from tqnn.models import ClassicalModel, Coverage, Model, Rows, simplest
 from tqnn.models.hosts import HostedModel
 from tqnn.networks import SpinNetwork, Topology
 from tqnn.neural._calibration import Calibration, joined
+from tqnn.neural._given import chain_of_spins
 from tqnn.neural._layer import check_spins
 from tqnn.neural._spin_model import SpinModel
 from tqnn.neural._topology import topology_of
@@ -44,7 +45,7 @@ _TRY_SAMPLING = "Pass slices=1000 for an estimate at any depth, or use sample() 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class QuantizedModel:
-    """A model as a spin network. Made by :func:`quantize`.
+    """A model as a spin network. Made by :func:`quantize`, :meth:`from_spins` or training.
 
     Attributes
     ----------
@@ -55,6 +56,47 @@ class QuantizedModel:
     _model: Model
     _calibrations: tuple[Calibration, ...]
     spin: Any
+
+    @classmethod
+    def from_spins(
+        cls,
+        spins: Sequence[ArrayLike],
+        ranges: Sequence[Any],
+        scales: Sequence[ArrayLike],
+        offsets: Sequence[ArrayLike],
+        spin: float | Sequence[float] | None = None,
+        activation: str | Sequence[str] = "relu",
+    ) -> "QuantizedModel":
+        """A chain of dense layers, in which neuron a reads ``offset[a] + scale[a] * M / J``.
+
+        It needs no data. Its classical limit clips values to the ranges, as its shots do.
+
+        Parameters
+        ----------
+        spins : sequence of array_like
+            For each layer, a matrix (neurons, sources) of signed multiples of 1/2.
+        ranges : sequence of pairs
+            For each layer, the values (low, high) at which a source points down and up. Each is
+            one number, or one for each source.
+        scales, offsets : sequence of array_like
+            For each layer, one number or one for each neuron. Scales are positive.
+        spin : float, sequence of float or None
+            J, or that of each layer. None is the largest of all the ``spins``.
+        activation : str or sequence of str
+            As in :class:`FeedForward`.
+
+        Returns
+        -------
+        QuantizedModel
+            Whose properties of these names give them back.
+
+        Examples
+        --------
+        >>> q = QuantizedModel.from_spins([[[0.5, -0.5]]], [(0, 1)], [1], [10], spin=0.5)
+        >>> q.sample([[1, 0], [1, 1]], shots=1).ravel().tolist()
+        [12.0, 10.0]
+        """
+        return wrap(chain_of_spins(spins, ranges, scales, offsets, spin, activation))
 
     @cached_property
     def _inside(self) -> SpinModel:
@@ -67,6 +109,22 @@ class QuantizedModel:
         They are read-only, since they follow from the weights: change those, and quantize again.
         """
         return [read_only(two_spins / 2) for two_spins in self._inside.two_spins]
+
+    @property
+    def ranges(self) -> list[tuple[Floats, Floats]]:
+        """For each layer, the values (low, high) at which its sources point down and up."""
+        ends = (read_only(units.ranges) for units in self._calibrations)
+        return [(low, high) for low, high in ends]
+
+    @property
+    def scales(self) -> list[Floats]:
+        """For each layer, its neurons' s. One that measures M reads ``offset + s * M / J``."""
+        return [read_only(units.scale.copy()) for units in self._calibrations]
+
+    @property
+    def offsets(self) -> list[Floats]:
+        """For each layer, what its neurons read at M = 0; in a convolution, away from padding."""
+        return [read_only(self._inside.offsets(layer)) for layer in range(len(self._calibrations))]
 
     @property
     def coverage(self) -> Coverage:
@@ -115,6 +173,7 @@ class QuantizedModel:
         FeedForward, GraphModel, torch.nn.Module or onnx.ModelProto
             A hosted model gives a new one of its own kind. Any other can be called, and has
             ``to_torch()``; it is a :class:`FeedForward` if the source is a chain of dense layers.
+            Where the spins were trained or given, it clips values to the ranges.
         """
         if isinstance(limit := self._inside.limit(), HostedModel):
             return limit.host.rebuilt(limit.layers)
@@ -363,3 +422,12 @@ def unwrap(q: object) -> SpinModel:
     if not isinstance(q, QuantizedModel):
         raise TypeError(f"q must be the result of tqnn.quantize, not a {type(q).__name__}")
     return q._inside
+
+
+def wrap(inside: SpinModel) -> QuantizedModel:
+    return QuantizedModel(inside.model, inside.calibrations, inside.spin)
+
+
+def classical_of(model: object) -> object:
+    """What a quantized model was made from. Any other model is itself."""
+    return model._model if isinstance(model, QuantizedModel) else model

@@ -55,6 +55,9 @@ class SpinModel:
             self._blocks[layer] = SpinLayer.blocks(*self._rounding(layer))
         return self._blocks[layer]
 
+    def offsets(self, layer: int) -> Floats:
+        return self.calibrations[layer].offsets(self.rounded(layer), self.layer_spins[layer])
+
     def limit(self) -> Model:
         """The model whose weights are read off the spins."""
         return self.model.with_layers(list(map(self.limit_of, range(len(self.calibrations)))))
@@ -75,14 +78,20 @@ class SpinModel:
         backend: str,
         budget: Budget,
         only: int | None = None,
+        by_content: bool = False,
     ) -> Floats:
-        """Shaped (shots, rows, *output). If ``only`` one layer is spins, the rest are classical."""
+        """Shaped (shots, rows, *output). If ``only`` one layer is spins, the rest are classical.
+
+        ``by_content`` gives a row of an imported model the same shots wherever it stands.
+        """
         device, model = get_backend(backend), self.model
         kind, random = links_for(method, device), generator(seed)
         spun = [only in (None, layer) for layer in range(len(self.calibrations))]
         if isinstance(model, ClassicalModel):
             blocks = [self.blocks(layer) if on else [] for layer, on in enumerate(spun)]
-            return sample_model(model, blocks, rows, shots, random, kind, device, budget)
+            return sample_model(
+                model, blocks, rows, shots, random, kind, device, budget, by_content
+            )
         assert isinstance(model, HostedModel)
 
         def draw(layer: int) -> Draw:

@@ -11,7 +11,13 @@ from tqnn.recoupling._clebsch_gordan import (
     three_j_table,
     wigner_3j,
 )
-from tqnn.recoupling._coherent import coherent_intertwiner, coherent_state, log_moduli, polar_angles
+from tqnn.recoupling._coherent import (
+    coherent_intertwiner,
+    coherent_state,
+    invariant_part,
+    log_moduli,
+    polar_angles,
+)
 from tqnn.recoupling._counting import has_invariant, log_coupling_count, log_invariant_count
 from tqnn.recoupling._nets import (
     quantum_dimension,

@@ -1,7 +1,8 @@
 """Spin coherent states, in the basis m = j, j - 1, ..., -j."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,19 +60,33 @@ def polar_angles(vectors: Floats) -> tuple[Floats, Floats]:
 
 
 def coherent_intertwiner(colours: Sequence[int], normals: Floats) -> tuple[Complexes, Floats]:
-    """The invariant part of the product of coherent states along ``normals``, and its uncertainty.
-
-    The average over SU(2) is taken in Euler angles. The two turns about z keep the entries of
-    total m = 0. What is left is a polynomial in cos(beta), which Gauss's rule integrates exactly.
-    """
+    """The invariant part of a product of coherent states along ``normals``, and its uncertainty."""
     angles = zip(colours, *polar_angles(normals), strict=True)
     states = [coherent_state(colour / 2, theta, phi) for colour, theta, phi in angles]
-    balanced = sum(np.ix_(*(np.arange(-n, n + 1, 2) for n in colours))) == 0
-    start = reduce(np.multiply.outer, states) * balanced
-    total = np.zeros_like(start)
+    product, balanced = reduce(np.multiply.outer, states), _balanced(colours)
+    largest = np.abs(product * balanced).max()
+    return invariant_part(product, colours), (sum(colours) + 2) * largest * balanced
+
+
+def invariant_part(
+    tensor: Any, colours: Sequence[int], move: Callable[[Any], Any] = np.asarray, xp: Any = np
+) -> Any:
+    """The average over SU(2) of a tensor of ``xp``, to which ``move`` brings NumPy's arrays.
+
+    It is taken in Euler angles. The two turns about z keep the entries of total m = 0. What is left
+    is a polynomial in cos(beta), which Gauss's rule integrates exactly.
+    """
+    balanced = move(_balanced(colours))
+    start = tensor * balanced
+    total = xp.zeros_like(start)
     for cosine, weight in zip(*roots_legendre(sum(colours) // 4 + 1), strict=True):
         turned = start
         for colour in colours:  # Each axis moves to the end as it is turned.
-            turned = np.tensordot(turned, wigner_d(colour / 2, 0, np.arccos(cosine), 0), (0, 1))
-        total += weight / 2 * turned
-    return total * balanced, (sum(colours) + 2) * np.abs(start).max() * balanced
+            turn = move(wigner_d(colour / 2, 0, np.arccos(cosine), 0))
+            turned = xp.tensordot(turned, turn, ([0], [1]))
+        total += float(weight) / 2 * turned
+    return total * balanced
+
+
+def _balanced(colours: Sequence[int]) -> Any:
+    return sum(np.ix_(*(np.arange(-n, n + 1, 2) for n in colours))) == 0

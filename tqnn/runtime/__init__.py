@@ -24,12 +24,13 @@ from tqnn.runtime._checks import (
     fraction,
     generator,
     integer,
+    not_negative,
     position,
     positive,
     read_only,
     real_array,
 )
-from tqnn.runtime._extras import require
+from tqnn.runtime._extras import is_tensor, require
 from tqnn.runtime._files import EXPORT_MODEL, refuse_impostor
 from tqnn.runtime._help import shared_options
 from tqnn.runtime._interrupts import check_stop, interruptibly, stoppable_threads

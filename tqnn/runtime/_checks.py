@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tqnn.runtime._extras import is_tensor
 from tqnn.runtime._types import Complexes, Floats
 
 
@@ -34,7 +35,9 @@ def real_array(value: Any, name: str) -> Floats:
 def complex_array(value: Any, shape: tuple[int, ...], name: str) -> Complexes:
     """A finite complex128 copy of ``value``, which must have that shape."""
     try:
-        array = np.array(value, np.complex128)
+        array = np.array(value.numpy(force=True) if is_tensor(value) else value, np.complex128)
+    except RuntimeError:
+        raise ValueError(f"{name} lists tensors with gradients: join them by torch.stack") from None
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"{name} must be an array of numbers of shape {shape}") from None
     if array.shape != shape:
@@ -92,6 +95,15 @@ def finite_positive(value: Any, name: str) -> float:
     if math.isinf(number := positive(value, name)):
         raise ValueError(f"{name} must be finite, not {number}")
     return number
+
+
+def not_negative(value: Any, name: str) -> float:
+    """A finite real number of at least zero."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number of at least 0, not {value!r}")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and at least 0, not {value}")
+    return float(value)
 
 
 def fraction(value: Any, name: str) -> float:

@@ -1,7 +1,13 @@
 """Optional dependencies."""
 
+import sys
 from importlib import import_module
 from typing import Any
+
+
+def is_tensor(value: Any) -> bool:
+    """Whether it is torch's. Whoever holds one has imported torch, and nobody else has to."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def require(module: str, purpose: str, *, extra: str | None = None) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from tqnn.models import Rows, is_stream, keep_some
 from tqnn.models.hosts import Select
 from tqnn.models.importers import read_model
-from tqnn.neural import QuantizedModel, check_margins, quantize_batches, unwrap
+from tqnn.neural import QuantizedModel, check_margins, classical_of, quantize_batches
 from tqnn.neural.sampling import check_method
 from tqnn.runtime import Floats, finite_positive, generator, progress, shared_options
 from tqnn.semiclassical._misleading import warn_of_one_class, warn_of_outliers
@@ -203,7 +203,7 @@ def _calibrated(
 ) -> tuple[QuantizedModel, Rows]:
     """``X`` is read once. Of a stream, a random sample of the rows is kept."""
     margins, kept = check_margins(clip, headroom), list[Rows]()
-    model = unwrap(model).model if isinstance(model, QuantizedModel) else model
+    model = classical_of(model)
     source, batches = read_model(model, X, select, most_links=SMALL)
 
     def passing() -> Iterator[Rows]:

@@ -3,4 +3,4 @@
 from tqnn.storage._kinds import read_saved
 from tqnn.storage._literals import read_literal, write_literal
 from tqnn.storage._networks import read_network
-from tqnn.storage._storage import load, save
+from tqnn.storage._storage import load, save, saved_bytes

@@ -20,7 +20,11 @@ _PARAMETERS: dict[str, tuple[type, ...]] = {
     "image_shape": (NoneType, tuple),
     "random_state": (NoneType, *_WHOLE, np.random.RandomState),
     "spin": (NoneType, *_REAL),
-    "interference": (bool, np.bool_),
+    **dict.fromkeys(("interference", "progress"), (bool, np.bool_)),
+    **dict.fromkeys(("hidden", "channels"), (*_WHOLE, list)),
+    **dict.fromkeys(("epochs", "shift"), (NoneType, *_WHOLE)),
+    **dict.fromkeys(("kernel_size", "shots", "batch_size"), _WHOLE),
+    **dict.fromkeys(("learning_rate", "penalty"), _REAL),
     **dict.fromkeys(("backend", "encoding", "variance"), (str,)),
     **dict.fromkeys(("smoothing", "correlation", "width", "ridge"), _REAL),
     **dict.fromkeys(("n_states", "n_modes", "blocks", "orientations", "size", "max_color"), _WHOLE),
@@ -66,8 +70,11 @@ def new_estimator(kind: Any, fields: Fields) -> Any:
 
 
 def _is_typed(value: Any, types: tuple[type, ...]) -> bool:
-    if tuple in types and isinstance(value, tuple | list | np.ndarray):
-        return len(value) in (2, 3) and all(_is_typed(size, _WHOLE) for size in value)
+    """Among the ``types``, tuple stands for an image's shape, and list for any sizes."""
+    if {tuple, list} & {*types} and isinstance(value, tuple | list | np.ndarray):
+        return (list in types or len(value) in (2, 3)) and all(
+            _is_typed(size, _WHOLE) for size in value
+        )
     return (bool in types) if type(value) is bool else isinstance(value, types)
 
 

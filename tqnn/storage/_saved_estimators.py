@@ -4,8 +4,10 @@ from functools import partialmethod
 from typing import Any
 
 from tqnn.classifiers import ENCODERS, declare_fields
+from tqnn.neural import QuantizedModel
 from tqnn.storage._fields import Fields, Tree, write_labels
 from tqnn.storage._parameters import encoder_kind, new_estimator, write_parameters
+from tqnn.storage._saved_models import read_quantized, write_quantized
 
 
 def read_estimator(kind: type, fields: Fields) -> Any:
@@ -29,6 +31,10 @@ def _read_encoder(fields: Fields, name: str) -> Any:
 
 def _write_encoder(encoder: Any) -> Tree:
     return {"kind": encoder_kind(encoder), **write_estimator(encoder)}
+
+
+def _read_quantized(fields: Fields, name: str) -> QuantizedModel:
+    return read_quantized("quantized_model", fields.group(name))
 
 
 class _Reader:
@@ -59,6 +65,7 @@ class _Reader:
     integers = partialmethod(_field, Fields.integers)
     labels = partialmethod(_field, Fields.labels)
     number = partialmethod(_field, Fields.number)
+    quantized = partialmethod(_field, _read_quantized)
     text = partialmethod(_field, Fields.text)
 
     def reserve(self, name: str) -> None:
@@ -96,6 +103,7 @@ class _Writer:
     has = partialmethod(_field, lambda _: None)
     labels = partialmethod(_field, write_labels)
     number = partialmethod(_field, float)
+    quantized = partialmethod(_field, write_quantized)
 
     def require(self, holds: Any, name: str, rule: str) -> None:
         pass

@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from tqnn.models.hosts import Host, HostedModel, Select, Survey
+from tqnn.models.hosts import Host, HostedLayer, HostedModel, Select, Survey
 from tqnn.neural import QuantizedModel, unwrap
 from tqnn.runtime import require
 from tqnn.storage._fields import Fields, Tree
@@ -83,9 +83,10 @@ def completed(saved: Any, model: Any, select: Select) -> QuantizedModel:
         host = restore(host.stored, host, model)
     elif model is not None:
         raise ValueError("model is for a torch module: the file holds its whole ONNX graph")
-    pairs = zip(unwrap(saved).calibrations, host.layers, strict=True)
+    hosted = replace(hosted, host=host)
+    pairs = zip(unwrap(saved).calibrations, hosted.layers, strict=True)
     calibrations = tuple(replace(units, layer=layer) for units, layer in pairs)
-    return QuantizedModel(replace(hosted, host=host), calibrations, saved.spin)
+    return QuantizedModel(hosted, calibrations, saved.spin)
 
 
 def _write(q: QuantizedModel, own: Callable[[Any], Tree]) -> Tree:
@@ -100,7 +101,19 @@ def _write(q: QuantizedModel, own: Callable[[Any], Tree]) -> Tree:
         "coverage": write_coverage(model.coverage),
         "owners": np.concatenate(model.owners(), dtype=np.int64),
         **own(host),
+        **({"tuned": list(map(_write_tuned, model.others))} if model.others else {}),
     }
+
+
+def _write_tuned(layer: HostedLayer) -> Tree:
+    return {"weights": layer.weights, "biases": layer.biases, "ranges": layer.ranges}
+
+
+def _read_tuned(fields: Fields, old: HostedLayer) -> HostedLayer:
+    weights = fields.array("weights", old.weights.dtype.type, old.weights.shape)
+    biases = fields.array("biases", old.weights.dtype.type, old.biases.shape)
+    ranges = fields.array("ranges", np.float64, (2, old.sources))
+    return replace(old, weights=weights, biases=biases, ranges=ranges)
 
 
 def _read_settings(fields: Fields, host: Host) -> Host:
@@ -135,4 +148,8 @@ def _read(fields: Fields, host: Host) -> QuantizedModel:
     findings = read_coverage(fields.group("coverage")), owners
     columns = fields.labels("feature_names") if fields.has("feature_names") else None
     model = HostedModel(host, columns=columns, scores=fields.flag("scores"), findings=findings)
+    if "tuned" in fields:
+        tuned = fields.groups("tuned")
+        fields.require(len(tuned) == len(host.layers), "tuned", "have an entry for each layer")
+        model = replace(model, others=tuple(map(_read_tuned, tuned, host.layers)))
     return read_calibrated(fields, model)

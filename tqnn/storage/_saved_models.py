@@ -1,6 +1,5 @@
 """The fields of a saved classical model, and of a quantized one."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -18,6 +17,7 @@ from tqnn.models import (
     Node,
     Shape,
     Stencil,
+    Step,
     Weighted,
     model_of,
     simplest,
@@ -77,12 +77,14 @@ def _read_model(fields: Fields) -> ClassicalModel:
 
 def _read_dataclass(cls: type, fields: Fields) -> Any:
     types = get_type_hints(cls)
-    return cls(**{f.name: _READERS[types[f.name]](fields, f.name) for f in dataclasses.fields(cls)})
+    names = cls.settings() if issubclass(cls, Step) else types
+    return cls(**{name: _READERS[types[name]](fields, name) for name in names})
 
 
 def read_feed_forward(fields: Fields) -> FeedForward | GraphModel:
     model = _read_model(fields)
-    plain = model.is_chain and all(layer.about_zero() is layer for layer in model.layers)
+    plain = model.is_chain and len(model.nodes) == len(model.layers)
+    plain = plain and all(layer.about_zero() is layer for layer in model.layers)
     fields.require(plain, "steps", "be a chain of dense layers without origins")
     return simplest(model)
 

@@ -1,5 +1,6 @@
 """Saving and loading."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,12 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
         content = packed(obj)
         with replacing(path) as file:
             content.write(file)
+
+
+def saved_bytes(obj: Any) -> bytes:
+    """What :func:`save` would write to a ``.tqnn`` file."""
+    packed(obj).write(file := io.BytesIO())
+    return file.getvalue()
 
 
 def load(path: str | os.PathLike[str], *, model: Any = None, select: Any = None) -> Any:

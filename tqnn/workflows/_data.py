@@ -108,17 +108,19 @@ def load_targets(data: Data, random: np.random.Generator, *, label: Label = None
         raise ValueError(f"the training labels of {name} are all the same")
     check_varied(split)
     parts = (replace(part, y=part.y.reshape(len(part.y), -1).astype(float)) for part in split[1:])
-    return _scaled(data, Split(name, *parts))
+    return scaled(data, Split(name, *parts))
 
 
 def load_scaled(
     data: Data, random: np.random.Generator, *, label: Label = None, pair_bytes: int = 0
 ) -> Split:
-    """:func:`load_split`, scaled by the training set, with any channels last.
+    return scaled(data, load_learnable(data, random, label=label, pair_bytes=pair_bytes))
 
-    Images and IDX folders are divided so that their values reach 1. The columns of other tables
-    have unlike units, so each is standardised. The job needs ``pair_bytes`` for each two classes.
-    """
+
+def load_learnable(
+    data: Data, random: np.random.Generator, *, label: Label = None, pair_bytes: int = 0
+) -> Split:
+    """:func:`load_split`, if there is room for it. The job needs ``pair_bytes`` for two classes."""
     name, train, test = load_split(data, random, label=label)
     count = len(np.unique(train.y))
     needed = count * (_SCORE_BYTES * len(train.y) + pair_bytes * count)
@@ -126,10 +128,15 @@ def load_scaled(
     if count > _MANY_CLASSES and needed > budget.max_memory:
         labels = _name_labels(data, label, name, train)
         budget.check_memory(needed, f"learning {labels}, which have {count:,} classes,")
-    return _scaled(data, Split(name, train, test))
+    return Split(name, train, test)
 
 
-def _scaled(data: Data, split: Split) -> Split:
+def scaled(data: Data, split: Split) -> Split:
+    """By the training set, with any channels last.
+
+    Images and IDX folders are divided so that their values reach 1. The columns of other tables
+    have unlike units, so each is standardised.
+    """
     name, train, test = split
     path = Path(data) if isinstance(data, str | os.PathLike) else None
     idx = path and path.is_dir() and datasets.find_idx_files(path)

@@ -1,6 +1,7 @@
 """The files that a job leaves behind."""
 
 import csv
+import hashlib
 import io
 import json
 import os
@@ -13,12 +14,13 @@ from typing import TYPE_CHECKING, Any
 
 from tqnn._version import __version__
 from tqnn.runtime import Row, check_writable, get_backend, integer, write_together
+from tqnn.storage import saved_bytes
 from tqnn.workflows._records import Record, plain
 
 if TYPE_CHECKING:
     from tqnn.workflows.reports import Page
 
-_RESULTS, _PAGE, _TABLE = "results.json", "index.html", "table.csv"
+_RESULTS, _PAGE, _TABLE, _MODEL = "results.json", "index.html", "table.csv", "model.tqnn"
 # How every release begins or ends each file. A change of layout must keep the old ones matching.
 _MARKS = {
     _RESULTS: rb'\{\n "tqnn_version": "[^"]+",\n "(seed|study)": .*\n\}\Z',
@@ -42,17 +44,19 @@ def written_pages() -> Iterator[list["Page"]]:
         _WRITTEN.reset(token)
 
 
-def check_job(out: str | os.PathLike[str], seed: int, backend: str) -> tuple[Path, int]:
+def check_job(
+    out: str | os.PathLike[str], seed: int, backend: str, *, model: bool = False
+) -> tuple[Path, int]:
     """The folder and the seed, once they and the backend are known to be good."""
     seed = integer(seed, "seed", least=0)
     get_backend(backend)
-    check_report(Path(out))
+    check_report(Path(out), model=model)
     return Path(out), seed
 
 
-def check_report(out: Path, *, table: bool = False) -> None:
+def check_report(out: Path, *, table: bool = False, model: bool = False) -> None:
     """Fail now, and not after the work, if the report cannot be written or would destroy a file."""
-    names = (_RESULTS, _PAGE, _TABLE) if table else (_RESULTS, _PAGE)
+    names = (_RESULTS, _PAGE, *[_TABLE] * table, *[_MODEL] * model)
     check_writable(out, names)
     if others := [name for name in names if os.path.lexists(out / name) and not _ours(out / name)]:
         raise FileExistsError(
@@ -64,22 +68,37 @@ def check_report(out: Path, *, table: bool = False) -> None:
 def _ours(path: Path) -> bool:
     if not path.is_file():
         return False
+    if path.name == _MODEL:  # Users save models too. A report names its own by a digest.
+        results = path.with_name(_RESULTS)
+        return _ours(results) and _digest(path.read_bytes()).encode() in results.read_bytes()
     with path.open("rb") as file:
         head = file.read(_END)
         file.seek(max(len(head), path.stat().st_size - _END))
         return bool(re.match(_MARKS[path.name], head + file.read(), re.DOTALL))
 
 
-def write_report(out: Path, found: Record | Row, page: "Page") -> dict[str, Any]:
-    """Write the page, the record and any ``table`` in it together. Return the record as JSON."""
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def write_report(out: Path, found: Record | Row, page: "Page", model: Any = None) -> dict[str, Any]:
+    """Write the page, the record, any ``table`` in it and any model together.
+
+    Return the record as JSON.
+    """
     results: dict[str, Any] = {"tqnn_version": __version__, **plain(found)}
+    files = {}
+    if model is not None:
+        files[_MODEL] = saved_bytes(model)
+        results["model"] = {"file": _MODEL, "sha256": _digest(files[_MODEL])}
     text = io.StringIO()  # dumps would hold a string for each number of a confusion matrix.
     json.dump(results, text, indent=1, allow_nan=False)
     texts = {_RESULTS: text.getvalue(), _PAGE: page.html()}
     if "table" in results:
         texts[_TABLE] = _csv(results["table"])
-    check_report(out, table=_TABLE in texts)  # A file may have come during the work.
-    write_together(out, {name: t.encode(errors="backslashreplace") for name, t in texts.items()})
+    # A file may have come during the work.
+    check_report(out, table=_TABLE in texts, model=_MODEL in files)
+    write_together(out, files | {k: t.encode(errors="backslashreplace") for k, t in texts.items()})
     _WRITTEN.get([]).append(page)
     return results
 

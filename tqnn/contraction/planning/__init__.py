@@ -6,7 +6,7 @@ A diagram of any kind gets a :class:`Plan`, by elimination and cotengra. A flat 
 
 from tqnn.contraction.planning._open import plan_open
 from tqnn.contraction.planning._plan import Plan, plan, plan_along, plan_within, refuse_hopeless
-from tqnn.contraction.planning._schedule import Hypergraph, Indices, Schedule
+from tqnn.contraction.planning._schedule import Hypergraph, Indices, Schedule, make_schedule
 from tqnn.contraction.planning._simplify import simplified_problem, simplify
 from tqnn.contraction.planning._slicing import FOR_MEMORY, Layout, Slicer, Slicing
 from tqnn.contraction.planning._trees import (

@@ -17,7 +17,14 @@ from tqnn.generalization.measures._swap import coherent_positions, swap
 from tqnn.models import ClassicalModel, Rows, are_targets, spread_rows
 from tqnn.models.hosts import Select
 from tqnn.models.importers import read_model
-from tqnn.neural import QuantizedModel, check_margins, check_spin, quantize_batches, unwrap
+from tqnn.neural import (
+    QuantizedModel,
+    check_margins,
+    check_spin,
+    classical_of,
+    quantize_batches,
+    unwrap,
+)
 from tqnn.runtime import Floats, Ints, generator, progress, shared_options
 from tqnn.semiclassical import (
     PLENTY,
@@ -128,7 +135,7 @@ def complexity_measures(
     """
     spin = None if spin is None else check_spin(spin)
     criterion = Criterion(seed, method, task=task, effort=effort)
-    model = unwrap(model).model if isinstance(model, QuantizedModel) else model
+    model = classical_of(model)
     source, batches = read_model(model, X, select, most_links=SMALL)
     rows = np.concatenate(list(batches))
     q = quantize_batches(source, [rows], *check_margins(clip, headroom))

@@ -36,10 +36,24 @@ class HostedLayer(Weighted):
     name: str = field(kw_only=True)
     """Of the parameter, with the rows that it takes if it shares that with other layers."""
     groups: int = field(default=1, kw_only=True)
+    ranges: Floats | None = field(default=None, kw_only=True)
+    """If it clips its sources, their lower ends and their upper ends."""
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.weights).all() and np.isfinite(self.biases).all()):
             raise ValueError(f"the weights or biases of {self.name} hold NaN or infinity")
+
+    def clip(self, values: Floats) -> Floats:
+        """The input of a ``Visit``, within any ranges."""
+        if self.ranges is None:
+            return values
+        low, high = self.ends(values.dtype).reshape(2, -1, *[1] * (values.ndim - 2))
+        return np.asarray(np.clip(values, low, high))
+
+    def ends(self, dtype: Any) -> Floats:
+        """The ranges in this precision, which that of a constant source may exceed."""
+        most = float(np.finfo(dtype).max)
+        return np.clip(np.asarray(self.ranges), -most, most).astype(dtype)
 
     def describe(self) -> str:
         taps = "\u00d7".join(map(str, self.weights.shape[2:]))
@@ -84,6 +98,10 @@ class Host:
         """The selected output, as the model shapes it; with ``scores``, before a last softmax."""
         raise NotImplementedError
 
+    def differentiable(self, inputs: Inputs, visit: Visit, *, scores: bool) -> Any:
+        """The same as a torch tensor. Here ``visit`` takes and gives tensors, with gradients."""
+        raise NotImplementedError
+
     def original(self, inputs: Inputs) -> NDArray[Any]:
         """The same output, with nobody stepping in."""
         raise NotImplementedError
@@ -125,9 +143,9 @@ class Host:
                 f"{self.name} gives {rows} rows an output of shape {outputs.shape}, which has no "
                 "row for each: select another part of it, or reshape it there"
             )
-        outputs = np.moveaxis(outputs, self.output_axis, 0)
+        outputs = outputs.swapaxes(0, self.output_axis)
         return outputs if outputs.ndim > 1 else outputs[:, None]
 
     def classical(self, layers: Sequence[Any]) -> Visit:
         """The visit that multiplies by the weights of ``layers``."""
-        return lambda index, values, window: self.product(layers[index], values, window)
+        return lambda i, values, window: self.product(layers[i], layers[i].clip(values), window)

@@ -62,6 +62,13 @@ class HostedModel(Model):
     def settle(self) -> None:
         self.host.learning = False
 
+    def fixed_ranges(self) -> list[Floats | None]:
+        return [layer.ranges for layer in self.layers]
+
+    def with_ranges(self, ranges: Sequence[Floats]) -> Self:
+        pairs = zip(self.layers, ranges, strict=True)
+        return replace(self, others=tuple(replace(layer, ranges=ends) for layer, ends in pairs))
+
     def logits(self) -> Self:
         return replace(self, scores=True)
 
@@ -93,10 +100,17 @@ class HostedModel(Model):
 
     def run(self, rows: Rows, visit: Visit | None = None) -> Floats:
         """From rows of one form to their outputs."""
+        visit = visit or self.host.classical(self.others or self.host.layers)
+        return self._through(self.host.run, rows, visit)
+
+    def differentiable(self, rows: Rows, visit: Visit) -> Any:
+        """The same on torch's tensors; see ``Host.differentiable``."""
+        return self._through(self.host.differentiable, rows, visit)
+
+    def _through(self, run: Callable[..., Floats], rows: Rows, visit: Visit) -> Floats:
         # A lone row runs twice, since many models squeeze away an axis of length 1.
         inputs = stack(rows if len(rows) > 1 else rows[[0, 0]], self.host.axis)
-        visit = visit or self.host.classical(self.others or self.host.layers)
-        outputs = self.host.run(inputs, visit, scores=self.scores)
+        outputs = run(inputs, visit, scores=self.scores)
         return self.host.rows_first(outputs, max(len(rows), 2))[: len(rows)]
 
     def watch(self, rows: Rows, look: Callable[[int, Floats], Result]) -> list[Result]:

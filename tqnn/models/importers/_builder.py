@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from tqnn.models._classical import ClassicalModel, Node
 from tqnn.models._stencil import Shape, Stencil
 from tqnn.models._step import Step
 from tqnn.models._steps import Activation, AdaptivePool, Affine, Pool, Reshape, Softmax, Sum
-from tqnn.models._weighted import Convolution, Dense
+from tqnn.models._weighted import Convolution, Dense, Grid, Weighted
 from tqnn.models.importers._folding import fold
 from tqnn.runtime import Floats
 
@@ -100,6 +100,13 @@ class Builder:
         kernels = constant(weights)
         biases = _biases(biases, len(kernels))
         return self.add(Convolution(kernels, biases, stencil=stencil, groups=groups), x)
+
+    def mark(self, grid: Grid) -> None:
+        """The latest layer's weights stand for spins."""
+        steps = [node.step for node in self._nodes]
+        place = max(n for n, step in enumerate(steps) if isinstance(step, Weighted))
+        marked = replace(cast(Weighted, steps[place]), grid=grid)
+        self._nodes[place] = Node(marked, self._nodes[place].sources)
 
     def batch_norm(self, x: Value, mean: Any, var: Any, gain: Any, shift: Any, eps: float) -> Value:
         scale = (1.0 if gain is None else constant(gain)) / np.sqrt(constant(var) + eps)

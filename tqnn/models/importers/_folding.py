@@ -8,7 +8,7 @@ import numpy as np
 from tqnn.models._classical import ClassicalModel, Node
 from tqnn.models._stencil import Shape
 from tqnn.models._step import Step
-from tqnn.models._steps import Activation, Affine, Reshape
+from tqnn.models._steps import Activation, Affine, Clip, Reshape
 from tqnn.models._weighted import Dense, Weighted
 
 
@@ -26,6 +26,8 @@ def fold(nodes: list[Node], shapes: list[Shape], output: int) -> ClassicalModel:
             if merged := _absorb_following(earlier, step, shapes[source]):
                 graph[number] = Node(merged, its_sources)
     for number, (step, (source, *_)) in graph.items():
+        if isinstance(step, Dense) and source and isinstance(graph[source].step, Clip):
+            graph[source] = _ahead_of_reshaping(graph, source, shapes)
         while isinstance(step, Dense) and source:
             earlier, (its_source, *_) = graph[source]
             if not isinstance(earlier, Affine | Reshape):
@@ -46,6 +48,16 @@ def _needed(graph: dict[int, Node], output: int) -> dict[int, Node]:
     for number in reversed(graph):
         needed.update(graph[number].sources if number in needed else ())
     return {number: node for number, node in graph.items() if number in needed}
+
+
+def _ahead_of_reshaping(graph: dict[int, Node], number: int, shapes: list[Shape]) -> Node:
+    """A dense layer takes any shape, so the clipping that it reads may too."""
+    clip, (source,) = graph[number]
+    assert isinstance(clip, Clip)
+    while source and isinstance(graph[source].step, Reshape):
+        ends, (source,) = clip.ends(shapes[source]), graph[source].sources
+        clip = Clip.of(*ends.reshape(2, *shapes[source]))
+    return Node(clip, (source,))
 
 
 def _absorb_following(layer: Step, step: Step, shape: Shape) -> Weighted | None:

@@ -139,6 +139,8 @@ class _Tracer(_Scout):
             if result.shape[:1] != self._rows.shape[:1]:
                 raise ValueError(f"{name} mixes the rows of a batch, or moves its axis")
             value = translate(self._builder, name, inputs, options, tuple(result.shape[1:]))
+        if use and use.given:
+            self._builder.mark(use.given.grid())
         self._values[result] = result._version, value
         return result
 

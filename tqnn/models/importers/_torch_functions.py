@@ -9,7 +9,7 @@ import numpy as np
 
 from tqnn.models._activations import erf, leaky
 from tqnn.models._stencil import Shape, Stencil
-from tqnn.models._steps import AdaptivePool, Pad, Pool, Transpose
+from tqnn.models._steps import AdaptivePool, Clip, Pad, Pool, Transpose
 from tqnn.models.importers._builder import Builder, Value
 
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
@@ -185,6 +185,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "mm": _matmul,
     "addmm": _addmm,
     "conv2d": _conv2d,
+    "within_ranges": lambda b, x, low, high: b.add(Clip.of(low, high), x),
     "batch_norm": _batch_norm,
     "max_pool2d": _max_pool2d,
     "avg_pool2d": _avg_pool2d,

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,12 +33,13 @@ from tqnn.contraction import (
     replicate,
     simplified_problem,
 )
+from tqnn.networks._parts import Labels
 from tqnn.networks._ribbon import Ribbon, expand, is_admissible
 from tqnn.networks._spin_network import SpinNetwork, graph_of, labels_of, node_label
 from tqnn.networks.evaluation import _tensors
 from tqnn.networks.evaluation._normalization import kauffman_over_wigner, log_dimensions
 from tqnn.recoupling import Theory, has_invariant
-from tqnn.runtime import DEFAULT_MAX_COST
+from tqnn.runtime import DEFAULT_MAX_COST, is_tensor
 
 _HALF_TURN = np.array([[0, -1j], [-1j, 0]])
 _SU2 = Theory()
@@ -58,6 +60,22 @@ class _Blueprint(NamedTuple):
     def simplified(self) -> Problem:
         arrays = (make()[0] for make in self.makers)
         return simplified_problem(self.diagram, arrays, self.factor.log_abs)
+
+    def arrays(self, resources: Resources) -> list[Any]:
+        shapes = [[self.diagram.sizes[i] for i in labels] for labels in self.diagram.inputs]
+        size = 16 * sum(map(math.prod, shapes)) + self.scratch
+        resources.budget.check_memory(size, "making the tables")
+        if self.factor.phase == 0:  # An inadmissible node has no table.
+            return list(map(np.zeros, shapes))
+        return [make()[0] for make in self.makers]
+
+    def contracted(self, resources: Resources, arrays: Sequence[Any] = ()) -> ScaledArray:
+        """Without the factor's phase. The tables are made once the plan is known to fit."""
+        diagram, log_abs = self.diagram, self.factor.log_abs if self.factor.phase else 0.0
+        plan = plan_within(diagram, resources.budget)
+        problem = Problem(arrays or self.arrays(resources), diagram.inputs, diagram.output, log_abs)
+        where: Any = {"backend": resources.backend, "executor": resources.executor}
+        return contract(problem, plan=plan, max_memory=resources.budget.max_memory, **where)
 
 
 def is_dressed(network: SpinNetwork) -> bool:
@@ -108,7 +126,7 @@ def dressed_value(
 
 def dressed_tensor(network: SpinNetwork, resources: Resources) -> ScaledArray:
     """The tensor over the open legs that have no state, in the order of their nodes."""
-    diagram, makers, factor, scratch, _ = blueprint = _blueprint(network, resources)
+    diagram, _, factor, *_ = blueprint = _blueprint(network, resources)
     shape = [diagram.sizes[label] for label in diagram.output]
     resources.budget.check_memory(16 * math.prod(shape), "the result")
     if factor.phase == 0:
@@ -118,15 +136,23 @@ def dressed_tensor(network: SpinNetwork, resources: Resources) -> ScaledArray:
         logs = result.log_abs  # Where the tensor has zeros, these are products of rounding errors.
         result.mantissa[logs < min(_LOG_TINY, logs.max() + _LOG_TINY / 2)] = 0
     else:
-        plan = plan_within(diagram, resources.budget)
-        entries = sum(math.prod(diagram.sizes[i] for i in labels) for labels in diagram.inputs)
-        resources.budget.check_memory(16 * entries + scratch, "making the tables")
-        arrays = [make()[0] for make in makers]
-        problem = Problem(arrays, diagram.inputs, diagram.output, factor.log_abs)
-        result = contract(
-            problem, plan=plan, backend=resources.backend, executor=resources.executor
-        )
+        result = blueprint.contracted(resources)
     return ScaledArray(np.asarray(factor.phase * result.mantissa), result.exponent)
+
+
+def differentiable_tensor(network: SpinNetwork, resources: Resources) -> Any:
+    """The same with gradients, as ``contract`` gives it, for a network with live tensors."""
+    blueprint, live = _blueprint(network, resources, gradients=True), labels_of(network).live or {}
+    # Each coupling step of a holonomy's matrix is kept.
+    colours = [int(labels_of(network).two_spins[k]) for field, k in live if field == "holonomies"]
+    resources.budget.check_memory(sum(64 * n**3 for n in colours), "the holonomies' gradients")
+    first, *rest = blueprint.arrays(resources)
+    # Adding 0 times each tensor makes a value that does not depend on it have the gradient 0.
+    phase: Any = blueprint.factor.phase + sum(
+        0 * tensor.cdouble().sum() for tensor in live.values()
+    )
+    first = phase * (first if is_tensor(first) else phase.new_tensor(first.copy()))
+    return blueprint.contracted(resources, [first, *rest])
 
 
 def circuit_problem(network: SpinNetwork, resources: Resources) -> Problem:
@@ -139,19 +165,15 @@ def quimb_network(network: SpinNetwork) -> Any:
     import quimb.tensor as qtn
 
     resources = make_resources("numpy", None, None, DEFAULT_MAX_COST, "Use smaller spins.")
-    diagram, makers, factor, scratch, halves = _blueprint(network, resources)
-    entries = sum(math.prod(diagram.sizes[i] for i in labels) for labels in diagram.inputs)
-    resources.budget.check_memory(16 * entries + scratch, "making the tables")
+    diagram, _, factor, _, halves = blueprint = _blueprint(network, resources)
     ends, tensors = graph_of(network).ends.ravel(), []
-    for labels, make, half in zip(diagram.inputs, makers, halves, strict=True):
-        # An inadmissible node has no table.
-        array = (
-            np.array(make()[0]) if factor.phase else np.zeros([diagram.sizes[i] for i in labels])
-        )
+    for labels, array, half in zip(
+        diagram.inputs, blueprint.arrays(resources), halves, strict=True
+    ):
         tags = [f"L{-1 - half}"]
         if half >= 0:
             tags = [f"N{ends[half]}", f"node {node_label(network.nodes[ends[half]])}"]
-        tensors.append(qtn.Tensor(array, [f"m{label}" for label in labels], tags))
+        tensors.append(qtn.Tensor(np.array(array), [f"m{label}" for label in labels], tags))
     whole = qtn.TensorNetwork(tensors or [qtn.Tensor(np.ones(()))])
     whole.tensors[0].modify(data=whole.tensors[0].data * factor.phase)
     whole.exponent = factor.log_abs / math.log(10) if factor.phase else 0.0
@@ -159,9 +181,21 @@ def quimb_network(network: SpinNetwork) -> Any:
 
 
 def _blueprint(
-    network: SpinNetwork, resources: Resources, matrices: Sequence[Callable[[], Table]] = ()
+    network: SpinNetwork,
+    resources: Resources,
+    matrices: Sequence[Callable[[], Table]] = (),
+    *,
+    gradients: bool = False,
 ) -> _Blueprint:
     graph, carried = graph_of(network), labels_of(network)
+    live = _live_tensors(carried) if gradients else {}
+
+    def source(field: str, key: int, array: Any) -> tuple[Any, Any]:
+        """The module that makes this entry's table, and what from."""
+        if (field, key) not in live:
+            return _tensors, array
+        return import_module("tqnn.networks.evaluation._live"), live[field, key]
+
     links, scratch, budget = len(carried.two_spins), 0, resources.budget
     wires = links if matrices else len(carried.holonomies) + int(carried.turned.sum())
     resources.check_planning(len(network.nodes) + wires)
@@ -185,7 +219,8 @@ def _blueprint(
         # A loop, or a link without a node, needs a matrix even if that is the identity.
         if matrices or link in elements or tail == head or {tail, head} <= bare:
             labels[2 * link + 1] += 1
-            wire = partial(_tensors.wire, colours[link], elements.get(link))
+            tables, element = source("holonomies", link, elements.get(link))
+            wire = partial(tables.wire, colours[link], element)
             add([2 * link, 2 * link + 1], matrices[link] if matrices else wire)
             homes[-1] = -1 - link
     for star, triple in zip(ribbon.around.tolist(), ribbon.triples.tolist(), strict=True):
@@ -203,7 +238,8 @@ def _blueprint(
         largest = max(map(abs, amplitudes.tolist()))
         largest = 1.0 if largest == 0 or 0.25 < largest < 4 else largest
         log_abs += math.log(largest)
-        add(star, _tensors.superposed, spins, amplitudes / largest, star)
+        tables, given = source("superposed", node, amplitudes)
+        add(star, tables.superposed, spins, given / largest, star)
     for node, normals in carried.normals.items():
         star = stars[node].tolist()
         spins = [colours[half // 2] for half in star]
@@ -212,12 +248,14 @@ def _blueprint(
         scratch = max(scratch, _tensors.COHERENT_BYTES * entries)
         cost = entries * (sum(spins) + len(spins)) ** 2
         budget.check_cost(cost, what=f"the intertwiner of node {network.nodes[node]!r}")
-        add(star, _tensors.coherent, spins, normals, star)
+        tables, given = source("normals", node, normals)
+        add(star, tables.coherent, spins, given, star)
     for node, state in carried.open.items():
         if state is not None:
             largest = float(np.abs(state).max()) or 1.0
             log_abs += math.log(largest)
-            add(stars[node].tolist(), _tensors.end, state / largest, int(stars[node][0]))
+            tables, given = source("open", node, state)
+            add(stars[node].tolist(), tables.end, given / largest, int(stars[node][0]))
 
     if is_circuit(network):  # In the order of time, which is that of the gates' nodes.
         times = graph.ends.max(axis=1).repeat(2).tolist()
@@ -231,6 +269,16 @@ def _blueprint(
     is_complex = bool(elements or matrices or states)
     factor = _normalized(network, ribbon, log_abs) if admissible else ZERO
     return _Blueprint(Diagram(inputs, output, sizes, is_complex), makers, factor, scratch, homes)
+
+
+def _live_tensors(labels: Labels) -> dict[tuple[str, int], Any]:
+    """In double precision, and with any turn by pi."""
+    found = {}
+    for (field, key), tensor in (labels.live or {}).items():
+        found[field, key] = given = tensor.double() if field == "normals" else tensor.cdouble()
+        if field == "holonomies" and labels.turned[key]:
+            found[field, key] = given @ given.new_tensor(_HALF_TURN)
+    return found
 
 
 def _normalized(network: SpinNetwork, ribbon: Ribbon, log_abs: float) -> Amplitude:

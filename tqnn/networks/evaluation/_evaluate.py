@@ -6,10 +6,18 @@ from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 from tqnn.contraction import ZERO, Amplitude, Resources, ScaledArray, make_resources, rational
-from tqnn.networks._spin_network import SpinNetwork, check_network, layout_of
-from tqnn.networks.evaluation._dressed import dressed_tensor, dressed_value, is_circuit, is_dressed
+from tqnn.networks._networkx import read_again
+from tqnn.networks._spin_network import SpinNetwork, check_network, labels_of, layout_of, relabel
+from tqnn.networks.evaluation._dressed import (
+    differentiable_tensor,
+    dressed_tensor,
+    dressed_value,
+    is_circuit,
+    is_dressed,
+)
 from tqnn.networks.evaluation._plain import exact_value, reduce, rounded_value
 from tqnn.networks.evaluation._routes import ROUTES
 from tqnn.recoupling import Theory
@@ -102,7 +110,8 @@ def evaluate(
     Returns
     -------
     Amplitude
-        The value, of any size. Its ``rel_error`` estimates its rounding error.
+        The value, of any size. Its ``rel_error`` estimates its rounding error. If the network
+        holds tensors that require gradients, it is a complex torch tensor with those members.
 
     Examples
     --------
@@ -113,10 +122,13 @@ def evaluate(
     circuit = is_circuit(check_network(net, "net"))
     advice = _CIRCUIT_ADVICE if circuit else ADVICE
     resources = make_resources(backend, executor, max_memory, max_cost, advice, max_bond=max_bond)
+    net = _as_it_stands(net)
+    if (live := labels_of(net).live) and max_bond is not None:
+        raise ValueError("a truncated value has no gradient: leave out max_bond, or detach")
     value = Method(Theory.at(level), resources, exact, route)(net)
     if not circuit:  # An impossible outcome is no news, though all its terms cancel.
         warn_of_rounding([value])
-    return value
+    return _with_gradients(net, resources, value) if live else value
 
 
 @shared_options
@@ -139,7 +151,7 @@ def open_tensor(
     -------
     ScaledArray
         With an axis over m = j ... -j for each open node without a state, in the nodes' order. Call
-        ``to_array()`` on it for plain numbers.
+        ``to_array()`` on it for plain numbers. It has gradients as in :func:`evaluate`.
 
     Examples
     --------
@@ -150,7 +162,22 @@ def open_tensor(
     (3, 3, 3)
     """
     resources = make_resources(backend, executor, max_memory, max_cost, _OPEN_ADVICE)
-    return dressed_tensor(check_network(net, "net"), resources)
+    net = _as_it_stands(check_network(net, "net"))
+    make: Any = differentiable_tensor if labels_of(net).live else dressed_tensor
+    return make(net, resources)  # type: ignore[no-any-return]
+
+
+def _with_gradients(net: SpinNetwork, resources: Resources, plain: Amplitude) -> Any:
+    """Its error includes its distance from the ``plain`` value, which single precision shows in."""
+    tensor = differentiable_tensor(net, resources)
+    ours = Amplitude(tensor.log_abs.item(), tensor.phase.item())
+    distance = math.exp(min((ours - plain).log_abs - plain.log_abs, 700)) if plain.phase else 0
+    tensor.rel_error = plain.rel_error + distance
+    return tensor
+
+
+def _as_it_stands(net: SpinNetwork) -> SpinNetwork:
+    return relabel(net, **read_again(labels_of(net))) if labels_of(net).live else net
 
 
 def warn_of_rounding(values: Sequence[Amplitude]) -> None:

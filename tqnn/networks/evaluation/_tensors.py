@@ -47,9 +47,13 @@ def coherent(colours: list[int], normals: Floats, star: list[int]) -> Table:
 
 
 def superposed(colours: list[int], amplitudes: Complexes, star: list[int]) -> Table:
-    make = _basis if max(colours) <= 2 else _basis.__wrapped__
-    values, uncertainties = make(tuple(colours), tuple(half % 2 == 0 for half in star))
+    values, uncertainties = basis(colours, star)
     return values @ amplitudes, uncertainties @ np.abs(amplitudes)
+
+
+def basis(colours: list[int], star: list[int]) -> Table:
+    make = _basis if max(colours) <= 2 else _basis.__wrapped__
+    return make(tuple(colours), tuple(half % 2 == 0 for half in star))
 
 
 def end(state: Complexes, half: int) -> Table:

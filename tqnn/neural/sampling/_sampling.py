@@ -1,5 +1,6 @@
 """Shots of the whole network, layer by layer: exact, or with Gaussian neurons."""
 
+import hashlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -49,6 +50,7 @@ def sample_model(
     kind: type[Links],
     device: Backend,
     budget: Budget,
+    by_content: bool = False,
 ) -> Floats:
     """Shaped (shots, rows, outputs). A layer that has no ``blocks`` is classical."""
     xp, exact, total, outputs = device.xp, kind is not Gaussian, shots * len(X), model.output_count
@@ -70,22 +72,31 @@ def sample_model(
 
     def run(task: range) -> int:
         # Each input is sent once, however many of its shots the task has.
-        numbers = np.arange(task.start, task.start + min(len(task), len(X))) % len(X)
-        rows = xp.asarray(X[numbers])
-        if len(task) > len(X):
-            rows = rows[xp.arange(len(task)) % len(X)]
-        values = model.run(rows, lambda layer, inputs: draws[layer](inputs, task.start), xp)
-        result[task.start : task.stop] = device.to_host(values)
+        numbers = (task.start + np.arange(1 if by_content else min(len(task), len(X)))) % len(X)
+        rows, first = xp.asarray(X[numbers]), task.start
+        if len(task) > len(numbers):
+            rows = rows[xp.arange(len(task)) % len(numbers)]
+        if by_content:
+            first = _digest(X[numbers]) + task.start // len(X)
+        values = model.run(rows, lambda layer, inputs: draws[layer](inputs, first), xp)
+        result[task.start : task.stop : task.step] = device.to_host(values)
         return len(task)
 
     room = min(budget.max_memory - held, 2**25 if device.on_host else 2**32) // row_bytes
     worth = _TASK_LINKS // model.links if kind is Compiled else total
     size = max(1, int(min(room // threads, worth, math.ceil(total / threads))))
-    tasks = [range(first, min(first + size, total)) for first in range(0, total, size)]
+    # A task is a stretch of all shots of all rows, or else of the shots of one row.
+    runs = [range(row, total, len(X)) for row in range(len(X))] if by_content else [range(total)]
+    tasks = [whole[first : first + size] for whole in runs for first in range(0, len(whole), size)]
     with one_blas_thread(threads > 1 and not exact), progress("sampling", total) as advance:
         for done in thread_map(run, tasks, threads):
             advance(done)
     return result.reshape(shots, len(X), outputs)
+
+
+def _digest(row: Floats) -> int:
+    """Of 40 bits, which leaves room to number the pixels of an image. Adding 0 clears any -0."""
+    return int.from_bytes(hashlib.blake2b((row + 0.0).tobytes(), digest_size=5).digest())
 
 
 def _row_bytes(model: ClassicalModel, kind: type[Links]) -> int:

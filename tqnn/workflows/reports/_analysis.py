@@ -172,7 +172,7 @@ def _network(page: Page, found: Record, q: QuantizedModel, shape: tuple[int, ...
     elif (
         len(shape) == 2
         and isinstance(source, ClassicalModel)
-        and source.nodes[0].step is source.layers[0]
+        and (source.is_chain or source.nodes[0].step is source.layers[0])
     ):
         page.figure(
             plots.spin_maps(models, shape),

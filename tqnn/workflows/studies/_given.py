@@ -11,7 +11,7 @@ from tqnn.datasets import Dataset
 from tqnn.generalization.measures import MEASURES
 from tqnn.models import ClassicalModel, check_order
 from tqnn.models.importers import import_model
-from tqnn.neural import QuantizedModel, quantize, unwrap
+from tqnn.neural import classical_of, quantize
 from tqnn.runtime import Floats, Ints, Row, real_array
 from tqnn.workflows._records import plain
 from tqnn.workflows.studies._cells import Cell, fingerprint
@@ -36,7 +36,7 @@ def plan_given(models: Any, train: Any, test: Any, factors: Row, seed: int) -> l
     cells, faults = [], []
     for index, (name, model, parts) in enumerate(zip(names, models, sets, strict=True)):
         try:
-            given = unwrap(model).model if isinstance(model, QuantizedModel) else model
+            given = classical_of(model)
             source = import_model(given, parts[0][0])
             seen, unseen = (_checked(source, *part) for part in parts)
         except TypeError as error:
@@ -106,7 +106,8 @@ def _contents(source: ClassicalModel) -> list[Any]:
     """The fields of every step, and how the steps are joined."""
     found: list[Any] = [source.input_shape]
     for step, sources in source.nodes:
-        fields = (v if isinstance(v, np.ndarray) else repr(v) for v in vars(step).values())
+        values = (getattr(step, name) for name in step.settings())
+        fields = (v if isinstance(v, np.ndarray) else repr(v) for v in values)
         found += [type(step).__name__, sources, *fields]
     return found
 

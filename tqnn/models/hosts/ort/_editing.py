@@ -44,6 +44,14 @@ class Editor:
         self._new[f"{result}.bias"] = {bias: array}
         self._frame.graph.node.append(helper.make_node("Add", [own.output[0], bias], [result]))
 
+    def clip_before(self, node: Node, slot: int, low: Floats, high: Floats) -> None:
+        own = self._own(node)
+        for kind, end in ("Max", low), ("Min", high):
+            old = own.input[slot]
+            own.input[slot], bound = self._fresh(old), self._fresh(f"{old}.bound")
+            self._new[bound] = {bound: end}
+            self._frame.graph.node.append(helper.make_node(kind, [old, bound], [own.input[slot]]))
+
     def finish(self) -> Any:
         """The ``ModelProto``. An initializer that nothing reads any more passes its name on."""
         graph, outputs = self._frame.graph, self._source.outputs

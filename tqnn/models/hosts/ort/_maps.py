@@ -1,7 +1,7 @@
 """The nodes that are one layer each: products of matrices, and convolutions."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tqnn.models._stencil import Shape
 from tqnn.models.hosts._channels import swap_channels
-from tqnn.models.hosts._host import HostedLayer
+from tqnn.models.hosts._host import HostedLayer, Visit
 from tqnn.models.hosts._window import Window
 from tqnn.models.hosts._wiring import Wiring
 from tqnn.models.hosts.ort._editing import Editor
@@ -78,6 +78,26 @@ class Map(Site):
             result = result + self._beside_result(self._rest, values[self._rest.key])
         values[self.outputs[0]] = result
 
+    def differentiable(self, values: Values, visit: Visit, torch: Any) -> Any:
+        """The result of :meth:`run` as a tensor. Entries are moved by way of their numbers."""
+
+        def tensor(value: Any) -> Any:
+            return value if torch.is_tensor(value) else torch.tensor(value)
+
+        def moved(entries: Any, move: Callable[[Ints], Ints]) -> Any:
+            numbers = np.arange(entries.numel()).reshape(entries.shape)
+            return entries.ravel()[torch.tensor(np.ascontiguousarray(move(numbers)))]
+
+        data = tensor(values[self.inputs[0]])
+        shape, use = tuple(data.shape), self._use
+        sums = visit(use.index, moved(data, self._prepare), self._window(shape))
+        if use.offset is not None:
+            sums = sums + tensor(use.offset).reshape(-1, *[1] * (sums.ndim - 2))
+        result = moved(sums, lambda numbers: self._whole(numbers, shape))
+        if rest := self._rest:
+            result = result + self._beside_result(rest, tensor(values[rest.key]))
+        return result
+
     def follow(self, wiring: Wiring, labels: Ints, values: Mapping[str, Any]) -> list[NDArray[Any]]:
         if not len(rows := self._prepare(labels)):
             return []
@@ -95,6 +115,9 @@ class Map(Site):
         old, shift = editor.constant(self.node, self._slot), self._use.shift(layers)
         new = self._operand(layers[self._use.index].weights)
         editor.put(self.node, self._slot, np.broadcast_to(new, old.shape).astype(old.dtype))
+        if layers[self._use.index].ranges is not None:
+            ends = layers[self._use.index].ends(np.promote_types(old.dtype, np.float16))
+            editor.clip_before(self.node, 1 - self._slot, *(self._over_data(e, rank) for e in ends))
         if shift.any() and (bias := self._bias):
             given = editor.constant(bias.node, bias.slot)
             laid = shift if self._is_flat(bias) else self._spread(shift, rank)
@@ -109,7 +132,7 @@ class Map(Site):
 
     def _beside_result(self, bias: _Bias, array: Floats) -> Floats:
         laid = self._spread(array, 0) if self._is_flat(bias) else array
-        return np.asarray(laid * bias.factor)
+        return laid * bias.factor
 
     def _is_flat(self, bias: _Bias) -> bool:
         return bool(bias.node.op_type.startswith("Conv"))
@@ -125,6 +148,10 @@ class Map(Site):
     def _spread(self, biases: Floats, rank: int) -> Floats:
         """A number for each neuron, so that it broadcasts over the result."""
         raise NotImplementedError
+
+    def _over_data(self, numbers: Floats, rank: int) -> Floats:
+        """A number for each source, so that it broadcasts over the data."""
+        return self._spread(numbers, rank)
 
     def _for_each_neuron(self, added: Floats) -> Floats | None:
         """The way back. None if what is ``added`` to the result is no bias."""
@@ -200,9 +227,14 @@ class Contraction(Map):
         return _turned(shaped, order, list(self._sizes))
 
     def _spread(self, biases: Floats, rank: int) -> Floats:
-        own, out = self._groups + self._neurons, self._axes(rank)[2]
-        first = min(map(out.index, own), default=len(out))
-        return _turned(biases.reshape([self._sizes[axis] for axis in own]), own, out[first:])
+        return self._laid(biases, self._groups + self._neurons, self._axes(rank)[2])
+
+    def _over_data(self, numbers: Floats, rank: int) -> Floats:
+        return self._laid(numbers, self._groups + self._summed, self._axes(rank)[0])
+
+    def _laid(self, numbers: Floats, own: _Axes, axes: _Axes) -> Floats:
+        first = min(map(axes.index, own), default=len(axes))
+        return _turned(numbers.reshape([self._sizes[axis] for axis in own]), own, axes[first:])
 
     def _for_each_neuron(self, added: Floats) -> Floats | None:
         own, out = self._groups + self._neurons, self._axes(None)[2]

@@ -1,6 +1,6 @@
 """An ONNX graph as a host."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import PurePath
@@ -44,6 +44,10 @@ class GraphOutputs(dict[Any, Any]):
         return self[name]
 
 
+def _is_array(part: Any) -> bool:
+    return isinstance(part, np.ndarray) or hasattr(part, "requires_grad")
+
+
 class OrtHost(Host):
     def __init__(self, source: Graph, select: Select = None, *, single: bool = False) -> None:
         """It keeps double precision unless ``single``, or ONNX Runtime lacks a kernel for that."""
@@ -82,6 +86,23 @@ class OrtHost(Host):
         runs = [self._blamed(inputs, self._program.running(each)) for each in feeds.runs]
         outputs = [self._selected(each, scores=scores) for each in serve(runs, visit)]
         return feeds.join(outputs, self.output_axis)
+
+    def differentiable(self, inputs: Inputs, visit: Visit, *, scores: bool) -> Any:
+        import torch
+
+        feeds = self._feeds(inputs)
+        with self._blaming(inputs):
+            runs = [self._gradients(each, visit) for each in feeds.runs]
+        outputs = [self._selected(each, scores=scores) for each in runs]
+        pool = torch.cat([torch.as_tensor(output).ravel() for output in outputs])
+        numbers = np.arange(len(pool)).reshape(len(outputs), *outputs[0].shape)
+        return pool[torch.tensor(feeds.join(list(numbers), self.output_axis))]
+
+    @cached_property
+    def _gradients(self) -> Callable[[Values, Visit], Values]:
+        from tqnn.models.hosts.ort._gradients import Gradients
+
+        return Gradients(self._program)
 
     def original(self, inputs: Inputs) -> NDArray[Any]:
         feeds, constants = self._feeds(inputs), self._program.constants
@@ -132,17 +153,17 @@ class OrtHost(Host):
         with self._blaming(inputs):
             return feeds_for(self._program.graph, inputs, self.axis)
 
-    def _selected(self, values: Values, *, scores: bool) -> NDArray[Any]:
+    def _selected(self, values: Values, *, scores: bool) -> Any:
         """A function gets a lone output as it is."""
         outputs = GraphOutputs({key: values[key] for key in self.source.outputs})
         given = outputs[0] if callable(self.select) and len(outputs) == 1 else outputs
-        output = selected(given, self.select, lambda part: isinstance(part, np.ndarray))
+        output = selected(given, self.select, _is_array)
         name = next((key for key in outputs if outputs[key] is output), None)
-        if output.dtype.kind not in "biuf":
+        if isinstance(output, np.ndarray) and output.dtype.kind not in "biuf":
             raise ValueError(f"the output {name!r} of {self.name} is not numbers: select another")
         if self.learning:
             self.gives_logits = name == "logits"
-        return np.asarray(values[self._program.scores[name]] if scores and name else output)
+        return values[self._program.scores[name]] if scores and name else output
 
     @contextmanager
     def _blaming(self, inputs: Inputs) -> Iterator[None]:

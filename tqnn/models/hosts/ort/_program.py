@@ -43,8 +43,8 @@ class Program:
         self.scores = {key: _unsquashed(key, makers) for key in graph.outputs}
         """For each output, the value that it would be without a last softmax or sigmoid."""
         self._results = [*graph.outputs, *self.scores.values()]
-        self._steps = self._cut(makers)
-        self._last_read = {key: step for step in self._steps for key in step.inputs}
+        self.steps = self._cut(makers)
+        self._last_read = {key: step for step in self.steps for key in step.inputs}
 
     def _parts(self, live: list[Node], register: Register) -> Iterator[Site | Node]:
         counts = Counter([*self.graph.outputs, *(key for node in live for key in reads(node))])
@@ -79,7 +79,7 @@ class Program:
     def running(self, feeds: Values, ranks: dict[Site, int] | None = None) -> Running:
         """It returns the outputs and their scores, and notes the ``ranks`` of the sites' data."""
         values = self.constants | feeds
-        for step in self._steps:
+        for step in self.steps:
             if isinstance(step, Segment):
                 values |= step(values)
             else:

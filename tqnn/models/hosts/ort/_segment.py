@@ -30,7 +30,7 @@ class Segment:
         threads: int = _THREADS,
     ) -> None:
         """``frame`` is the ``ModelProto`` whose opsets hold."""
-        self._frame, self._nodes, self._threads = frame, nodes, threads
+        self._frame, self.nodes, self._threads = frame, nodes, threads
         made = {key for node in nodes for key in node.output}
         read = dict.fromkeys(key for node in nodes for key in reads(node) if key not in made)
         self.inputs, self.outputs = [key for key in read if key not in constants], list(outputs)
@@ -58,7 +58,7 @@ class Segment:
 
     def _session(self, runtime: Any, feeds: Values) -> Any:
         graph = helper.make_graph(
-            self._nodes,
+            self.nodes,
             "segment",
             [_declared(key, value, sized=key in self._lent) for key, value in feeds.items()],
             list(map(helper.make_empty_tensor_value_info, self.outputs)),

@@ -19,6 +19,7 @@ _ENTRYWISE = {
     *("batch_norm", "celu", "contiguous", "data", "detach", "double", "elu", "float", "gelu"),
     *("hardsigmoid", "hardswish", "hardtanh", "iadd", "imul", "isub", "itruediv", "leaky_relu"),
     *("mish", "prelu", "radd", "relu6", "rmul", "selu", "softplus", "to", "truediv", "type_as"),
+    "within_ranges",
 }
 _REARRANGING = {
     *("T", "cat", "channel_shuffle", "chunk", "concat", "expand", "flatten", "flip", "getitem"),

@@ -14,6 +14,7 @@ from opt_einsum.parser import parse_einsum_input
 from tqnn.models._stencil import Shape
 from tqnn.models.hosts._channels import swap_channels
 from tqnn.models.hosts._window import Window
+from tqnn.models.hosts.pytorch._given import Given
 from tqnn.models.hosts.pytorch._ledger import Ledger, Names
 
 _Axes = Sequence[Hashable]
@@ -34,6 +35,7 @@ class Use(NamedTuple):
     """One constant for each neuron, if the call has that."""
     then: Callable[[Any], Any] | None = None
     """What remains to be done, classically."""
+    given: Given | None = None
 
 
 def _contraction(
@@ -91,8 +93,10 @@ def _matmul(ledger: Ledger, input: Any, other: Any, *, right: bool = False) -> U
 def _linear(ledger: Ledger, input: Any, weight: Any, bias: Any = None) -> Use | None:
     rows, neurons = range(input.ndim - 1), range(1 - weight.ndim, 0)
     axes = [*rows, "sum"], weight, [*neurons, "sum"], [*rows, *neurons]
-    use = _contraction(ledger, input, *axes, right=True)
-    return use and _with_bias(ledger, use, bias, fits=use.data is input)
+    if not (use := _contraction(ledger, input, *axes, right=True)):
+        return None
+    use = use._replace(given=getattr(weight, "given", None))
+    return _with_bias(ledger, use, bias, fits=use.data is input)
 
 
 def _addmm(
@@ -149,6 +153,18 @@ def _convolution(
     if not (names := ledger.origin(weight)):
         return None
     size, alone = tuple(weight.shape[2:]), input.ndim < weight.ndim
+    window = window_of(size, stride, padding, dilation, extra)
+    weights = swap_channels(weight, groups) if window.transposed else weight
+    prepare, finish = (lambda x: x[None], lambda z: z[0]) if alone else (lambda x: x,) * 2
+    given = getattr(weight, "given", None)
+    use = Use(input, weights, names, groups, prepare, finish, window, given=given)
+    if bias is None or ledger.origin(bias) is not None:
+        return use._replace(bias=bias)
+    return use._replace(then=lambda sums: sums + bias.reshape(-1, *[1] * len(size)))
+
+
+def window_of(size: Shape, stride: Any, padding: Any, dilation: Any, extra: Any = None) -> Window:
+    """From torch's arguments."""
 
     def each(sizes: Any) -> Shape:
         return tuple(np.broadcast_to(sizes, len(size)).tolist())
@@ -158,15 +174,7 @@ def _convolution(
         before, after = both // 2, both - both // 2
     else:
         before, after = padding, np.subtract(padding, extra or 0)
-    window = Window(
-        size, each(stride), each(dilation), each(before), each(after), extra is not None
-    )
-    weights = swap_channels(weight, groups) if window.transposed else weight
-    prepare, finish = (lambda x: x[None], lambda z: z[0]) if alone else (lambda x: x,) * 2
-    use = Use(input, weights, names, groups, prepare, finish, window)
-    if bias is None or ledger.origin(bias) is not None:
-        return use._replace(bias=bias)
-    return use._replace(then=lambda sums: sums + bias.reshape(-1, *[1] * len(size)))
+    return Window(size, each(stride), each(dilation), each(before), each(after), extra is not None)
 
 
 def _transposed(

@@ -1,6 +1,7 @@
 """The mode that sees each call of a forward pass, and steps in at the layers."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch.overrides import TorchFunctionMode
 
 from tqnn.models._coverage import BIAS
 from tqnn.models.hosts._host import HostedLayer, Visit
+from tqnn.models.hosts._window import Window
 from tqnn.models.hosts.pytorch._copying import Copy
 from tqnn.models.hosts.pytorch._fused import FUSED
 from tqnn.models.hosts.pytorch._ledger import Ledger, Names, function_name
@@ -62,6 +64,8 @@ class Register:
         layer = HostedLayer(
             array, biases.astype(array.dtype), name=self._name(use, view), groups=use.groups
         )
+        if use.given:
+            layer = replace(layer, grid=use.given.grid(), ranges=use.given.ends())
         self.add(layer, use.names, view, self.bias_view(use))
         return len(self.layers) - 1
 
@@ -146,15 +150,17 @@ class Stepping(Passing):
         return result
 
     def layer(self, index: int, use: Use) -> Any:
-        values = use.prepare(use.data).detach().to(use.weights.dtype).numpy()
         own = torch.from_numpy(self._register.layers[index].biases)
-        sums = torch.from_numpy(self._visit(index, values, use.window))
+        sums = self.sums(index, use.prepare(use.data).to(use.weights.dtype), use.window)
         if self._learning:
             self._note_bias(index, use)
         given = torch.zeros_like(own) if use.bias is None else use.bias
         if not torch.equal(given, own):  # The layer has the biases of its first use.
             sums += (given - own).reshape(-1, *[1] * (sums.ndim - 2))
         return use.finish(sums)
+
+    def sums(self, index: int, values: Any, window: Window | None) -> Any:
+        return torch.from_numpy(self._visit(index, values.detach().numpy(), window))
 
     def _note_bias(self, index: int, use: Use) -> None:
         self._census.used(self._ledger.origin(use.bias) or (), BIAS)
@@ -171,3 +177,10 @@ class Stepping(Passing):
                 laid_out = torch.empty_like(result).copy_(scores)
                 return laid_out.as_strided(output.shape, output.stride())
         return output
+
+
+class Differentiating(Stepping):
+    """Its visit takes and gives tensors, so that gradients pass through the layers."""
+
+    def sums(self, index: int, values: Any, window: Window | None) -> Any:
+        return self._visit(index, values, window)

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn import functional
 
 from tqnn.models._coverage import BIAS, Coverage
-from tqnn.models.hosts._channels import swap_channels
 from tqnn.models.hosts._host import Host, HostedLayer, Visit
 from tqnn.models.hosts._rows import Inputs, in_words, stack
 from tqnn.models.hosts._selecting import Select, selected
@@ -19,8 +17,9 @@ from tqnn.models.hosts._window import Window
 from tqnn.models.hosts.pytorch._copying import clone, eager, private_copy
 from tqnn.models.hosts.pytorch._following import Following
 from tqnn.models.hosts.pytorch._ledger import tensors_in
+from tqnn.models.hosts.pytorch._products import multiply
 from tqnn.models.hosts.pytorch._program import Replay
-from tqnn.models.hosts.pytorch._stepping import Passing, Register, Stepping, View
+from tqnn.models.hosts.pytorch._stepping import Differentiating, Passing, Register, Stepping, View
 from tqnn.runtime import Floats, Ints
 
 
@@ -48,6 +47,11 @@ class TorchHost(Host):
         output = self._output(inputs, mode, mode.scores if scores else _same)
         return np.asarray(output.detach().numpy())
 
+    def differentiable(self, inputs: Inputs, visit: Visit, *, scores: bool) -> Any:
+        self.own.module.requires_grad_(False)
+        mode = Differentiating(self.own, self.register, visit, learning=False)
+        return self._output(inputs, mode, mode.scores if scores else _same)
+
     def original(self, inputs: Inputs) -> NDArray[Any]:
         mode = _Guard(self._users, self.name) if self.learning else Passing()
         return np.array(self._output(inputs, mode).detach().numpy())
@@ -65,7 +69,8 @@ class TorchHost(Host):
         return list(map(tensors.pop, places)), tensors  # type: ignore[return-value]
 
     def _output(self, inputs: Inputs, mode: Passing, finish: Callable[[Any], Any] = _same) -> Any:
-        with torch.inference_mode(False), torch.no_grad(), eager():
+        gradients = isinstance(mode, Differentiating)
+        with torch.inference_mode(False), torch.set_grad_enabled(gradients), eager():
             args, kwargs = self.arguments(inputs)
             try:
                 with mode:
@@ -84,19 +89,10 @@ class TorchHost(Host):
         return finish(output)
 
     def product(self, layer: HostedLayer, values: Floats, window: Window | None) -> Floats:
+        if window is None and layer.groups > 1:
+            return super().product(layer, values, window)
         x, weights, biases = map(torch.from_numpy, (values, layer.weights, layer.biases))
-        if window is None:
-            if layer.groups > 1:
-                return super().product(layer, values, window)
-            return np.asarray(functional.linear(x, weights, biases).numpy())
-        extra, axes = np.subtract(window.after, window.before), len(window.size)
-        options = {"stride": window.stride, "padding": window.before, "dilation": window.dilation}
-        if window.transposed:
-            weights, options["output_padding"] = swap_channels(weights, layer.groups), (*-extra,)
-        elif extra.any():
-            x = functional.pad(x, [int(n) for more in extra[::-1] for n in (0, more)])
-        convolve = getattr(functional, f"conv{'_transpose' * window.transposed}{axes}d")
-        return np.asarray(convolve(x, weights, biases, groups=layer.groups, **options).numpy())
+        return np.asarray(multiply(x, weights, biases, window, layer.groups).numpy())
 
     def coverage(self) -> Coverage:
         return self.own.census.coverage()
@@ -122,8 +118,9 @@ class TorchHost(Host):
         written = [(place, torch.from_numpy(new)) for place, new in pairs if place is not None]
         for place, new in written:
             place.copy_(new)
+        clips = any(layer.ranges is not None for layer in layers)
         # Layers that overlap in a parameter have overwritten each other.
-        if len(written) < len(pairs) or not all(torch.equal(*pair) for pair in written):
+        if clips or len(written) < len(pairs) or not all(torch.equal(*pair) for pair in written):
             module.forward = partial(self._forward_with, tuple(layers))
         for name in self.own.spares:
             if not places[name].any():
