@@ -130,7 +130,12 @@ def check(run: Run, python: str) -> list[bool]:
         analyze = "-m", "tqnn", "analyze", "--backend=cupy", f"--out={folder}/report"
         passed.append(run.step("analyze", 0.3, python, *analyze))
     # A process for each, since one bad address spoils every later call to the card.
-    for group, share in (("shots", 0.4), ("classifiers", 0.4), ("contractions", 1.0)):
+    for group, share in {
+        "shots": 0.3,
+        "classifiers": 0.3,
+        "fusion": 0.4,
+        "contractions": 1,
+    }.items():
         passed.append(run.step(group, share, python, "benchmarks/gpu.py", "--only", group))
     return passed
 

@@ -123,6 +123,18 @@ def classifiers(full: bool) -> Iterator[Case]:
     )
 
 
+def fusion(full: bool) -> Iterator[Case]:
+    def gradients(strands: int, rows: int, backend: str) -> Floats:
+        pairs = [(i, i + 1) for first in (1, 0) for i in range(first, strands - 1, 2)] * 4
+        angles = np.random.default_rng(0).normal(size=(rows, len(pairs)))
+        bonds = [(i, (i + 1) % strands, 1) for i in range(strands)]
+        circuit = tqnn.ExchangeCircuit(strands, pairs, backend=backend)
+        return circuit.energy_and_gradient(angles, bonds)[1]
+
+    yield Case("Fusion paths, one circuit", partial(gradients, 30 if full else 8, 1))
+    yield Case("Fusion paths, a batch", partial(gradients, *((20, 2000) if full else (6, 9))))
+
+
 def timed(case: Case, backend: str, patience: float) -> tuple[Any, float]:
     """The result, and the best time of up to three runs, or of as many as ``patience`` allows.
 
@@ -161,7 +173,7 @@ def compare(cases: Iterable[Case], patience: float = 0.0) -> bool:
     return all(verdicts)
 
 
-GROUPS = {group.__name__: group for group in (contractions, shots, classifiers)}
+GROUPS = {group.__name__: group for group in (contractions, shots, classifiers, fusion)}
 
 
 def main(arguments: Sequence[str] = ()) -> int:

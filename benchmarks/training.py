@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 import torch
+from _common import validation_split
 from sklearn.neural_network import MLPClassifier
 from torch import nn
 from torch.nn.utils import prune
@@ -17,6 +18,11 @@ from tqnn.viz import NEGATIVE, POSITIVE, TWINS, panels
 
 SEEDS = range(5)
 SHARES = 0.2, 0.1, 0.05, 0.02, 0.01
+# The layer, and Adam's settings from the root of its sources. The spins' are SpinClassifier's.
+RIVALS = {
+    "one shot at spin 1/2": (SpinLinear, lambda n: {"lr": 0.08 / n, "weight_decay": 0.03 * n}),
+    "classical": (nn.Linear, lambda _: {"lr": 0.003}),
+}
 
 
 def one_shot(q, X, y, seeds=SEEDS):
@@ -74,15 +80,15 @@ def finetune(train, test, options):
     show("fine-tuned", one_shot(tuned, test.X / 255, test.y), f"in {seconds:.0f} s")
 
 
-def pruned(train, test, share, epochs, layer, rate):
+def pruned(train, test, share, epochs, layer, settings):
     """Gradual pruning by magnitude: the links fall as a cubic, over the middle of the training."""
     torch.manual_seed(0)
     layers = [layer(*sizes) for sizes in pairwise((train.X.shape[1], 256, 128, 10))]
     net = nn.Sequential(*[part for each in layers for part in (each, nn.ReLU())][:-1])
     X, y = torch.tensor(train.X / 255).float(), torch.tensor(train.y).long()
-    groups = [{"params": [each.weight], "lr": rate(each)} for each in layers]
+    groups = [{"params": [each.weight], **settings(each.in_features**0.5)} for each in layers]
     others = [p for name, p in net.named_parameters() if not name.endswith("weight")]
-    optimizer = torch.optim.Adam([*groups, {"params": others, "lr": 0.01}], fused=True)
+    optimizer = torch.optim.AdamW([*groups, {"params": others}], 0.01, weight_decay=0, fused=True)
     steps, total = epochs * -(-len(X) // 128), sum(each.weight.numel() for each in layers)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     masks = [prune.identity(each, "weight").weight_mask for each in layers]
@@ -96,7 +102,7 @@ def pruned(train, test, share, epochs, layer, rate):
             for mask, size in zip(masks, sizes, strict=True):
                 mask *= size >= least
         optimizer.zero_grad()
-        nn.functional.cross_entropy(net(X[batch]), y[batch]).backward()
+        nn.functional.cross_entropy(net(X[batch]), y[batch], label_smoothing=0.02).backward()
         optimizer.step()
         schedule.step()
     if layer is nn.Linear:
@@ -114,18 +120,14 @@ def magnitudes(layer):
 
 def links(train, test, options, picture=None):
     epochs, curves = options.get("epochs", 10), {}
-    for penalty in (3e-6, 1e-5, 3e-5, 1e-4, 3e-4):
+    for penalty in (1e-6, 5e-6, 1.5e-5, 5e-5, 1.2e-4):
         q = fitted(train, penalty=penalty, epochs=epochs, random_state=0)[0].quantized_
         point = q.topology().links, one_shot(q, test.X, test.y).mean()
         curves.setdefault("learnt by a penalty, one shot at spin 1/2", []).append(point)
-    for name, how in {
-        "pruned by magnitude, one shot at spin 1/2": (
-            SpinLinear,
-            lambda m: 0.08 / m.in_features**0.5,
-        ),
-        "pruned by magnitude, classical": (nn.Linear, lambda _: 0.003),
-    }.items():
-        curves[name] = [pruned(train, test, share, epochs, *how) for share in SHARES]
+    for name, how in RIVALS.items():
+        curves[f"pruned by magnitude, {name}"] = [
+            pruned(train, test, s, epochs, *how) for s in SHARES
+        ]
     total, (figure, (ax,)) = sum(spins.size for spins in q.spins), panels(1, height=4)
     for (name, points), colour in zip(curves.items(), (POSITIVE, NEGATIVE, TWINS[0]), strict=True):
         print(name, *(f"  {n:7,} links ({n / total:.1%}): {a:.4f}" for n, a in points), sep="\n")
@@ -156,7 +158,7 @@ def main():
     folder, names, held_out, picture = map(options.pop, ("data", "only", "held_out", "picture"))
     train, test = (tqnn.read_dataset(folder, split=split) for split in ("train", "test"))
     if held_out:
-        train, test = map(train.take, np.split(np.arange(len(train.X)), [len(train.X) * 5 // 6]))
+        train, test = validation_split(train)
     for name in names:
         PARTS[name](train, test, options, *[picture] * (name == "links"))
 

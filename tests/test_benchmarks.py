@@ -5,7 +5,9 @@ from pathlib import Path
 import circuits
 import convolutions
 import digits
+import fusion
 import gpu
+import interference
 import numpy as np
 import perceptron
 import pytest
@@ -18,7 +20,7 @@ import tqnn
 
 def test_the_gpu_benchmark_runs_and_agrees_at_a_small_size(stand_in, capsys):
     assert gpu.compare(case for group in gpu.GROUPS.values() for case in group(False))
-    assert capsys.readouterr().out.count(" ok\n") == 14
+    assert capsys.readouterr().out.count(" ok\n") == 16
 
 
 def test_the_gpu_benchmark_skips_with_the_reason(stand_in, capsys):
@@ -89,3 +91,21 @@ def test_the_reading_benchmarks_peers_read_what_we_do(tmp_path, kind):
         # pandas 2 does not round the last digits of a float correctly.
         inexact = kind == "floats" and reading.pd.__version__ < "3"
         assert (np.allclose if inexact else np.array_equal)(ours.ravel(), theirs.ravel())
+
+
+def test_the_measured_circuit_is_the_markov_chain_of_the_gates_and_has_its_gradient():
+    model = interference.MeasuredClassifier(6, 3, 0, gates=7, epochs=1).fit(np.eye(3), range(3))
+    angles, weights = np.random.default_rng(0).normal(size=(2, 1, 7))
+    chances = np.eye(model.circuit_.dimension)[0]
+    for site, angle in zip([1, 3, 0, 2, 4, 1, 3], angles[0], strict=True):
+        gate = tqnn.ExchangeCircuit(6, [(site, site + 1)], 3)
+        chances = chances @ abs(gate.state([angle], initial=np.eye(len(chances)))) ** 2
+    found, pull_back = model._forward(angles)
+    np.testing.assert_allclose(found[0], np.bincount(model.path_classes_, chances), atol=1e-14)
+    ahead, behind = (model._forward(angles + step * np.eye(7))[0] for step in (1e-5, -1e-5))
+    slopes = (ahead - behind) @ weights[0, :3] / 2e-5
+    np.testing.assert_allclose(pull_back(weights[:, :3])[0], slopes, atol=1e-8)
+
+
+def test_the_fusion_benchmarks_exact_energy_is_bethes():
+    assert fusion.exact_energy(8, fusion.ring(8)) == pytest.approx(4 * -3.651093408937)

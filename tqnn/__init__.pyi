@@ -7,6 +7,7 @@ from .circuits import circuit_network as circuit_network
 from .circuits import circuit_probabilities as circuit_probabilities
 from .circuits import cluster_chain as cluster_chain
 from .classifiers import FeatureEncoder as FeatureEncoder
+from .classifiers import FusionClassifier as FusionClassifier
 from .classifiers import GridEncoder as GridEncoder
 from .classifiers import HoneycombEncoder as HoneycombEncoder
 from .classifiers import OrientedEncoder as OrientedEncoder
@@ -17,6 +18,8 @@ from .classifiers import TQNNClassifier as TQNNClassifier
 from .contraction import Amplitude as Amplitude
 from .control import ControlFlow as ControlFlow
 from .datasets import read_dataset as read_dataset
+from .fusion import ExchangeCircuit as ExchangeCircuit
+from .fusion import jones as jones
 from .generalization.certificate import decode_model as decode_model
 from .generalization.certificate import occam_bound as occam_bound
 from .generalization.measures import complexity_measures as complexity_measures
@@ -37,6 +40,7 @@ from .nn import finetune as finetune
 from .recoupling import clebsch_gordan as clebsch_gordan
 from .recoupling import coherent_state as coherent_state
 from .recoupling import quantum_dimension as quantum_dimension
+from .recoupling import r_symbol as r_symbol
 from .recoupling import recoupling_matrix as recoupling_matrix
 from .recoupling import tetrahedron_symbol as tetrahedron_symbol
 from .recoupling import theta_symbol as theta_symbol

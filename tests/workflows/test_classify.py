@@ -54,6 +54,15 @@ def test_the_page_is_self_contained_and_quotes_the_results(run):
     assert all(f"<td>{f1:.4f}</td>" in page for f1 in results["models"]["tqnn"]["f1"])
 
 
+def test_the_fusion_classifier_takes_a_level(run, tmp_path):
+    results, data, _ = run
+    assert (results["level"], results["strands"]) == (None, 10)
+    assert main(["classify", "--data", str(data), "--out", str(tmp_path), "--level", "2"]) == 0
+    found = json.loads((tmp_path / "results.json").read_text())
+    assert (found["level"], found["models"]["fusion"]["accuracy"] > 0.8) == (2, True)
+    assert "10 strands at level 2" in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
 def test_every_sample_holds_every_class():
     y = np.repeat([4, 7, 9], [90, 9, 1])
     order = _comparison._stratified(y, np.random.default_rng(0))

@@ -8,6 +8,7 @@ from tqnn.classifiers._encoders import (
     OrientedEncoder,
     PatchAmplitudeEncoder,
 )
+from tqnn.classifiers._fusion import FusionClassifier
 from tqnn.classifiers._perceptron import SemiclassicalPerceptron
 from tqnn.classifiers._stored import ENCODERS, ESTIMATORS, declare_fields
 from tqnn.classifiers._trained import SpinClassifier, votes_of

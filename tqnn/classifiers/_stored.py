@@ -16,6 +16,7 @@ import numpy as np
 
 from tqnn.classifiers import _encoders as encoders
 from tqnn.classifiers._classifier import TQNNClassifier, class_slices
+from tqnn.classifiers._fusion import FusionClassifier
 from tqnn.classifiers._inputs import LARGEST, Range, Shape
 from tqnn.classifiers._lattices import honeycomb_links
 from tqnn.classifiers._moments import Moments
@@ -34,6 +35,7 @@ ENCODERS: dict[str, type[encoders.Encoder]] = {
     "patch_amplitude_encoder": encoders.PatchAmplitudeEncoder,
 }
 ESTIMATORS: dict[str, type] = {
+    "fusion_classifier": FusionClassifier,
     "semiclassical_perceptron": SemiclassicalPerceptron,
     "spin_classifier": SpinClassifier,
     "tqnn_classifier": TQNNClassifier,
@@ -73,6 +75,8 @@ def declare_fields(form: Form, estimator: Any) -> None:
     form.require(ascending, "classes", "be two or more labels, in ascending order")
     if isinstance(estimator, TQNNClassifier):
         _classifier(form, estimator, features, len(classes))
+    elif isinstance(estimator, FusionClassifier):
+        _fusion(form, estimator, features, len(classes))
     elif isinstance(estimator, SpinClassifier):
         _trained(form, estimator, features, len(classes))
     else:
@@ -112,6 +116,21 @@ def _classifier(form: Form, model: TQNNClassifier, features: int, classes: int) 
         form.array("weights", np.float64, (states,), least=0, at="_weights")
     else:
         form.array("weights", np.float64, (states, classes), at="_weights")
+
+
+def _fusion(form: Form, model: FusionClassifier, features: int, classes: int) -> None:
+    """The circuit is that of the fit, which ``set_params`` may have left behind."""
+    _range(form.part("_range", Range), features, model._shape)
+    strands = form.integer("strands", least=4, most=2**20, at=lambda fitted: fitted._paths.strands)
+    level = form.integer("level", least=1, optional=True, at=lambda m: m._paths.theory.level)
+    gates = len(
+        form.array("features", np.int64, (None,), least=0, most=features - 1, at="_features")
+    )
+    form.array("line", np.float64, (2, gates), least=-LARGEST, most=LARGEST, at="_line")
+    form.integer("cut", most=strands, at="cut_")
+    model._build(strands, level, gates, "numpy")
+    shape = (model.circuit_.dimension,)
+    form.array("path_classes", np.int64, shape, least=0, most=classes - 1, at="path_classes_")
 
 
 def _trained(form: Form, model: SpinClassifier, features: int, classes: int) -> None:

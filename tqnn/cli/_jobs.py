@@ -96,7 +96,8 @@ def add_analyze(parser: ArgumentParser) -> None:
 
 
 def add_classify(parser: ArgumentParser) -> None:
-    _add_job(parser, "classify", "tqnn-classes", _BACKEND)
+    level = int, "the FusionClassifier's level k of SU(2)_q, at least 2 (default: SU(2))"
+    _add_job(parser, "classify", "tqnn-classes", {**_BACKEND, "--level K": level})
 
 
 def add_train(parser: ArgumentParser) -> None:

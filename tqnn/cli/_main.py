@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     _jobs.add_analyze(command("analyze", job))
     job = "train a spin network at its own spin, save it, and report beside rounding after training"
     _jobs.add_train(command("train", job))
-    job = "classify without gradient descent, and report beside a trained perceptron"
+    job = "classify by coherent states and by fusion paths, and report beside a perceptron"
     _jobs.add_classify(command("classify", job))
     job = "train many models, and test a claim about generalization; run it again to resume"
     _jobs.add_study(command("study", job))

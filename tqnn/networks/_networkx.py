@@ -15,7 +15,8 @@ PORTS = ("tail_port", "head_port")
 _TOLERANCE = 1e-8
 # A tensor with a gradient may be in single precision, or be moved for a finite difference.
 _LIVE_TOLERANCE = 1e-4
-_KINDS = ("intertwiner", "normals", "superposition", "state")
+_KINDS = ("intertwiner", "normals", "superposition", "state", "crossing")
+_SENSES = {"over": 1, "under": -1}
 _FIELDS = {"normals": "normals", "superposition": "superposed", "state": "open"}
 """From an attribute of a node that may carry a gradient, to its field in ``Labels``."""
 
@@ -40,6 +41,8 @@ def graph_attributes(
         nodes[node]["normals"] = normals.tolist()
     for node, amplitudes in labels.superposed.items():
         nodes[node]["superposition"] = amplitudes.copy()
+    for node, sense in (labels.crossings or {}).items():
+        nodes[node]["crossing"] = "over" if sense > 0 else "under"
     for node, state in labels.open.items():
         nodes[node].update({"open": True} if state is None else {"state": state.copy()})
     for node, (x, y) in enumerate(() if layout.positions is None else layout.positions.tolist()):
@@ -63,7 +66,7 @@ def read_graph(graph: Any) -> tuple[Graph, Labels, Layout]:
     for half, node in enumerate(ends.ravel().tolist()):
         stars[node].append(half)
 
-    given, couplings, normals, superposed, opened = {}, {}, {}, {}, {}
+    given, couplings, normals, superposed, opened, crossings = {}, {}, {}, {}, {}, {}
     elements = (edge[-1].get("holonomy") for edge in edges)
     live = {("holonomies", link): g for link, g in enumerate(elements) if _is_live(g)}
     for number, (node, data) in enumerate(graph.nodes(data=True)):
@@ -90,6 +93,9 @@ def read_graph(graph: Any) -> tuple[Graph, Labels, Layout]:
         elif kinds == ["superposition"]:
             colours = labels.two_spins[np.array(given[number], np.int64) // 2]
             superposed[number] = _read_superposition(data["superposition"], colours, name)
+        elif kinds == ["crossing"]:
+            colours = labels.two_spins[np.array(given[number], np.int64) // 2]
+            crossings[number] = _read_crossing(data["crossing"], colours, name)
         elif kinds:
             normals[number] = _read_normals(data["normals"], len(star), name)
 
@@ -104,7 +110,7 @@ def read_graph(graph: Any) -> tuple[Graph, Labels, Layout]:
     labels = replace(labels, couplings=couplings, normals=normals, superposed=superposed)
     return (
         Graph(len(nodes), ends, np.array(order, np.int64)),
-        replace(labels, open=opened, live=live or None),
+        replace(labels, open=opened, crossings=crossings or None, live=live or None),
         Layout(positions=_read_positions([data for _, data in graph.nodes(data=True)])),
     )
 
@@ -176,6 +182,17 @@ def _read_superposition(value: Any, colours: Ints, name: str) -> Complexes:
     if len(colours) != 4:
         raise ValueError(f"{name} has a superposition, so it must have 4 links, not {len(colours)}")
     return complex_array(value, (int(colours[:2].min()) + 1,), f"the superposition of {name}")
+
+
+def _read_crossing(value: Any, colours: Ints, name: str) -> int:
+    if not isinstance(value, str) or value not in _SENSES:
+        raise ValueError(f"the crossing of {name} must be 'over' or 'under', not {value!r}")
+    if len(colours) != 4 or (colours[:2] != colours[2:]).any():
+        raise ValueError(
+            f"{name} is a crossing, so it must have 4 links, of which the opposite ones have equal "
+            f"spins. In its order they have {(colours / 2).tolist()}"
+        )
+    return _SENSES[value]
 
 
 def _read_normals(value: Any, valence: int, name: str) -> Floats:

@@ -71,6 +71,8 @@ class Labels:
     """By node of four links: an amplitude for each spin that its first two couple to, ascending."""
     open: Mapping[int, Complexes | None] = field(default_factory=dict)
     """By node: the state on the open leg that ends there, if it has one."""
+    crossings: Mapping[int, int] | None = None
+    """By node of four links: 1 if its first and third pass over the other two, and -1 if under."""
     live: Mapping[tuple[str, int], Any] | None = None
     """By the name of one of these fields and a key in it: the torch tensor that the entry was read
     from, if that carries a gradient."""

@@ -45,7 +45,8 @@ class Surface(NamedTuple):
 def expand(network: SpinNetwork) -> Ribbon:
     """Replace each node of more than three links by its tree. The trees' links come last.
 
-    The ends of open legs, and coherent and superposed intertwiners, are left out.
+    The ends of open legs, and coherent and superposed intertwiners, are left out. A crossing
+    becomes two nodes of two links, as if its strands did not meet.
     """
     graph, labels = graph_of(network), labels_of(network)
     if layout_of(network).layers:
@@ -63,6 +64,10 @@ def expand(network: SpinNetwork) -> Ribbon:
     for node, halves in enumerate(graph.stars if len(others) < len(network.nodes) else ()):
         star = halves.tolist()
         if node in others or not star:
+            continue
+        if node in (labels.crossings or ()):
+            # With the tail first, a node between two links is the identity.
+            around += [[*sorted(star[k::2], key=lambda half: half % 2), -1] for k in range(2)]
             continue
         if len(star) > 3 and node not in labels.couplings:
             raise ValueError(

@@ -71,6 +71,8 @@ class SpinNetwork:
           which its links couple in that order; or ``normals``, a vector for each link, for a
           coherent intertwiner; or, with four links, ``superposition``, an amplitude for each spin
           that the first two couple to; and ``pos``, or ``x`` and ``y``, for drawing.
+        - On a node with four links in anticlockwise order: ``crossing``, which is ``"over"`` if the
+          strand of the first and third passes over the other, and else ``"under"``.
         - On a node with one link: ``open=True``, or a ``state`` over m = j ... -j.
 
         A ``holonomy``, ``normals``, a ``superposition`` or a ``state`` may be a torch tensor that

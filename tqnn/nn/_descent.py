@@ -42,7 +42,7 @@ def descend(
     The batches are nearly equal, since a tiny last one would upset a batch norm.
     """
     batches, rates = math.ceil(rows / batch_size), [group["lr"] for group in groups]
-    optimizer, steps = torch.optim.Adam(groups, fused=True), epochs * batches
+    optimizer, steps = torch.optim.AdamW(groups, weight_decay=0, fused=True), epochs * batches
     with progress("training", steps) as advance:
         for epoch in range(epochs):
             order: Sequence[Ints] = np.array_split(random.permutation(rows), batches)

@@ -25,6 +25,8 @@ from tqnn.runtime import Bools, Floats, Ints, Row, make_budget
 
 _RECORDS = 40
 _OTHER_RATE, _LAST_GAIN = 0.01, 2.0
+# Without a pull towards 0, angles wander to the ends, and idle links stay on and add noise.
+_DECAY = 0.03
 # An image is pooled after each convolution while its sides are at least this long.
 _POOLED = 8
 # A link has an angle, a gradient, Adam's two moments, temporaries, and its stored forms.
@@ -150,7 +152,10 @@ def _groups(net: Any, rate: float) -> list[dict[str, Any]]:
     """``rate`` is that of the links' angles."""
     layers = spin_layers(net)
     others = [part for layer in layers for part in (layer.log_gain, layer.bias)]
-    links = [{"params": [layer.weight], "lr": rate / layer._root} for layer in layers]
+    links = [
+        {"params": [layer.weight], "lr": rate / layer._root, "weight_decay": _DECAY * layer._root}
+        for layer in layers
+    ]
     return [*links, {"params": others, "lr": _OTHER_RATE}]
 
 

@@ -20,7 +20,9 @@ from tqnn.recoupling._coherent import (
 )
 from tqnn.recoupling._counting import has_invariant, log_coupling_count, log_invariant_count
 from tqnn.recoupling._nets import (
+    braid_phase,
     quantum_dimension,
+    r_symbol,
     tetrahedron_symbol,
     theta_product,
     theta_symbol,

@@ -1,4 +1,4 @@
-"""The small nets of Kauffman and Lins: the loop, the theta, the tetrahedron and the twist."""
+"""The small nets of Kauffman and Lins: the loop, the theta, the tetrahedron, twist and braid."""
 
 import cmath
 import math
@@ -67,6 +67,30 @@ def twist(j: ArrayLike, level: int | None = None) -> Any:
 
 
 @shared_options
+def r_symbol(j1: ArrayLike, j2: ArrayLike, j: ArrayLike, level: int | None = None) -> Any:
+    """The R-matrix: the phase with which ``j1`` passes over ``j2``, where the two fuse to ``j``.
+
+    It is (-1)^(j1 + j2 - j) q^(j (j + 1) - j1 (j1 + 1) - j2 (j2 + 1)). To pass under, conjugate it.
+
+    Parameters
+    ----------
+    j1, j2, j : array_like
+        Spins, which are non-negative multiples of 1/2.
+
+    Returns
+    -------
+    complex or ndarray
+        In the arguments' broadcast shape. It is 0 if the spins cannot meet at a node.
+
+    Examples
+    --------
+    >>> r_symbol(0.5, 0.5, [0, 1]).real.tolist()
+    [-1.0, 1.0]
+    """
+    return each_case(partial(braid_phase, Theory.at(level)), complex, j1=j1, j2=j2, j=j)
+
+
+@shared_options
 def theta_symbol(j1: ArrayLike, j2: ArrayLike, j3: ArrayLike, level: int | None = None) -> Any:
     """Kauffman and Lins's theta net: two nodes joined by links of 2 j1, 2 j2 and 2 j3 strands.
 
@@ -125,6 +149,16 @@ def theta_product(theory: Theory, triples: Ints) -> tuple[float, int]:
     """The product of the moduli of admissible triples' thetas, as mantissa and power of two."""
     _, mantissas, exponents = theory.numbers(2 * triples.max(initial=0) + 1)
     return _theta_product(triples, mantissas, exponents)
+
+
+def braid_phase(theory: Theory, a: int, b: int, c: int) -> complex:
+    if c not in theory.channels(a, b):
+        return 0j
+    sign = 1 - (a + b - c) % 4
+    if theory.level is None:
+        return complex(sign)
+    period, turns = 8 * (theory.level + 2), c * (c + 2) - a * (a + 2) - b * (b + 2)
+    return sign * cmath.exp(2j * math.pi * (turns % period) / period)
 
 
 def _twist(theory: Theory, two_j: int) -> complex:

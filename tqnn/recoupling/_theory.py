@@ -4,6 +4,7 @@ A theory is its fusion rule and its integers [n] = sin(n pi / (k + 2)) / sin(pi 
 symbol is written once in those terms. Kernels take the two as ``most`` and ``brackets``.
 """
 
+import cmath
 import math
 from dataclasses import dataclass
 from functools import lru_cache
@@ -36,6 +37,11 @@ class Theory:
     def most(self) -> int:
         """The largest sum of three doubled spins that can meet at a node."""
         return _NO_LIMIT if self.level is None else min(2 * self.level, _NO_LIMIT)
+
+    @property
+    def root(self) -> complex:
+        """Kauffman's A, whose square is q."""
+        return cmath.exp(1j * math.pi / (2 * self.level + 4)) if self.level else 1 + 0j
 
     def channels(self, two_a: int, two_b: int) -> range:
         """Doubled spins that ``two_a`` and ``two_b`` can couple to.

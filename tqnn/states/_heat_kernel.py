@@ -62,7 +62,9 @@ class HeatKernelState:
         xi: ArrayLike = 0.0,
         normals: ArrayLike | None = None,
     ) -> None:
-        if is_dressed(check_network(network, "network")):
+        if labels_of(check_network(network, "network")).crossings:
+            raise ValueError("network has crossings, but a state's graph has none")
+        if is_dressed(network):
             raise ValueError(
                 "network must be closed, without holonomies, superpositions or coherent "
                 "intertwiners: xi and normals take their place"

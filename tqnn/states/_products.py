@@ -121,6 +121,10 @@ def kinematical_product(
     resources = make_resources(backend, executor, max_memory, max_cost, "Use smaller spins.")
     for name, network in (("bra", bra), ("ket", ket)):
         labels = labels_of(check_network(network, name))
+        if labels.crossings:
+            raise ValueError(
+                f"{name} has crossings, but a state's graph has none: join its strands"
+            )
         if labels.open or labels.has_holonomy.any():
             raise ValueError(
                 f"{name} has open legs or holonomies, but a state is a closed network whose "

@@ -15,8 +15,10 @@ from tqnn.runtime import EXPORT_MODEL, refuse_impostor
 from tqnn.storage._archive import UPGRADE, ZIP, Archive, Packed, pack
 from tqnn.storage._fields import Fields, Tree
 from tqnn.storage._saved_networks import (
+    read_crossed,
     read_spin_network,
     read_superposed,
+    write_crossed,
     write_spin_network,
     write_superposed,
 )
@@ -47,6 +49,14 @@ class Kind(NamedTuple):
 
 def kinds() -> Iterator[Kind]:
     """The only way from a name in a file to a class. A search stops before the slow imports."""
+    # Each addition has a kind of its own, so that a reader that does not know it refuses the file.
+    yield Kind(
+        "crossed_network",
+        SpinNetwork,
+        write_crossed,
+        read_crossed,
+        lambda network: bool(labels_of(network).crossings),
+    )
     yield Kind(
         "spin_network",
         SpinNetwork,
@@ -54,7 +64,6 @@ def kinds() -> Iterator[Kind]:
         read_spin_network,
         lambda network: not labels_of(network).superposed,
     )
-    # A kind of its own, so that a reader that knows no superpositions refuses the file.
     yield Kind("superposed_network", SpinNetwork, write_superposed, read_superposed)
 
     from tqnn.models import FeedForward, GraphModel
@@ -64,11 +73,15 @@ def kinds() -> Iterator[Kind]:
 
     # Likewise for pivots, and for a spin for each layer.
     for name in ("quantized_model", "pivoted_model", "multispin_model"):
-        read, fits = partial(models.read_quantized, name), partial(models.is_of_kind, name)
-        yield Kind(name, QuantizedModel, models.write_quantized, read, fits)
-    by_torch, by_onnx = (partial(hosts.is_hosted_by, name) for name in ("pytorch", "ort"))
-    yield Kind("torch_model", QuantizedModel, hosts.write_torch, hosts.read_torch, by_torch)
-    yield Kind("onnx_model", QuantizedModel, hosts.write_onnx, hosts.read_onnx, by_onnx)
+        opened, fits = partial(models.read_quantized, name), partial(models.is_of_kind, name)
+        yield Kind(name, QuantizedModel, models.write_quantized, opened, fits)
+    for prefix in ("", "tuned_"):
+        for name, package, write, read in (
+            ("torch_model", "pytorch", hosts.write_torch, hosts.read_torch),
+            ("onnx_model", "ort", hosts.write_onnx, hosts.read_onnx),
+        ):
+            fits = partial(hosts.is_of_kind, package, bool(prefix))
+            yield Kind(prefix + name, QuantizedModel, write, partial(read, bool(prefix)), fits)
     yield Kind("feed_forward", FeedForward, models.write_graph_model, models.read_feed_forward)
     yield Kind("graph_model", GraphModel, models.write_graph_model, models.read_graph_model)
 

@@ -26,7 +26,7 @@ _PARSED = (
     *("spin", "sign", "holonomy", *PORTS),
     *("order", "intertwiner", "normals", "superposition", "state", "open"),
 )
-_PLAIN = ("normalization", "layer", "pos", "x", "y")
+_PLAIN = ("normalization", "crossing", "layer", "pos", "x", "y")
 _EXPORT = "If you trust it, open it with the library that wrote it, and pass a network to tqnn.save"
 _COLUMNS = ("tail", "head", "spin")
 _SYNONYMS = {"source": "tail", "from": "tail", "target": "head", "to": "head"}

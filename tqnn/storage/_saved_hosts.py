@@ -30,17 +30,21 @@ def is_hosted_by(package: str, q: QuantizedModel) -> bool:
     return isinstance(model, HostedModel) and package in type(model.host).__module__.split(".")
 
 
+def is_of_kind(package: str, tuned: bool, q: QuantizedModel) -> bool:
+    return is_hosted_by(package, q) and bool(cast(HostedModel, unwrap(q).model).others) == tuned
+
+
 def write_torch(q: QuantizedModel) -> Tree:
     from tqnn.storage._saved_torch import write_module
 
     return _write(q, write_module)
 
 
-def read_torch(fields: Fields) -> QuantizedModel:
+def read_torch(tuned: bool, fields: Fields) -> QuantizedModel:
     require("torch", "opening a hosted torch module")
     from tqnn.storage._saved_torch import read_module
 
-    return _read(fields, read_module(fields, _read_settings(fields, Host())))
+    return _read(fields, read_module(fields, _read_settings(fields, Host())), tuned)
 
 
 def write_onnx(q: QuantizedModel) -> Tree:
@@ -54,7 +58,7 @@ def write_onnx(q: QuantizedModel) -> Tree:
     return _write(q, own)
 
 
-def read_onnx(fields: Fields) -> QuantizedModel:
+def read_onnx(tuned: bool, fields: Fields) -> QuantizedModel:
     onnx = require("onnx", "opening a hosted ONNX graph")
     from tqnn.models.hosts.ort import Graph, OrtHost
 
@@ -65,7 +69,7 @@ def read_onnx(fields: Fields) -> QuantizedModel:
         raise ValueError(f"the field graph must be an ONNX model: {error}") from None
     host = OrtHost(Graph.of(proto, fields.text("name")), single=fields.flag("single"))
     vars(host)["ranks"] = fields.integers("ranks", most=64)
-    return _read(fields, _read_settings(fields, host))
+    return _read(fields, _read_settings(fields, host), tuned)
 
 
 def completed(saved: Any, model: Any, select: Select) -> QuantizedModel:
@@ -140,7 +144,7 @@ def _lost_function(outputs: Any) -> Any:
     )
 
 
-def _read(fields: Fields, host: Host) -> QuantizedModel:
+def _read(fields: Fields, host: Host, tuned: bool) -> QuantizedModel:
     fields.require(host.layers, "calibration", "have a layer")
     counts = np.cumsum([layer.sources for layer in host.layers])
     last = sum(len(layer.weights) for layer in host.layers) - 1
@@ -148,8 +152,8 @@ def _read(fields: Fields, host: Host) -> QuantizedModel:
     findings = read_coverage(fields.group("coverage")), owners
     columns = fields.labels("feature_names") if fields.has("feature_names") else None
     model = HostedModel(host, columns=columns, scores=fields.flag("scores"), findings=findings)
-    if "tuned" in fields:
-        tuned = fields.groups("tuned")
-        fields.require(len(tuned) == len(host.layers), "tuned", "have an entry for each layer")
-        model = replace(model, others=tuple(map(_read_tuned, tuned, host.layers)))
+    if tuned:
+        entries = fields.groups("tuned")
+        fields.require(len(entries) == len(host.layers), "tuned", "have an entry for each layer")
+        model = replace(model, others=tuple(map(_read_tuned, entries, host.layers)))
     return read_calibrated(fields, model)

@@ -104,6 +104,24 @@ def read_superposed(fields: Fields) -> SpinNetwork:
     return relabel(network, superposed=_by_node(nodes, sizes, amplitudes))
 
 
+def write_crossed(network: SpinNetwork) -> Tree:
+    senses = labels_of(network).crossings or {}
+    group = {"nodes": _ints([*senses]), "over": np.array([*senses.values()]) > 0}
+    return write_superposed(network) | {"crossings": group}
+
+
+def read_crossed(fields: Fields) -> SpinNetwork:
+    network, group = read_superposed(fields), fields.group("crossings")
+    nodes, labels = _places(group, "nodes", len(network.nodes)).tolist(), labels_of(network)
+    stars = graph_of(network).stars
+    colours = [labels.two_spins[stars[node] // 2].tolist() for node in nodes]
+    bare = {*labels.couplings, *labels.normals, *labels.superposed}.isdisjoint(nodes)
+    fits = all(len(four) == 4 and four[:2] == four[2:] for four in colours)
+    group.require(nodes and bare and fits, "nodes", "each have two strands, and no intertwiner")
+    senses = np.where(group.array("over", np.bool_, (len(nodes),)), 1, -1).tolist()
+    return relabel(network, crossings=dict(zip(nodes, senses, strict=True)))
+
+
 def _read_order(fields: Fields, ends: Ints) -> Ints:
     order = fields.array("order", np.int64, (ends.size,), least=0, most=ends.size - 1)
     whole = np.bincount(order, minlength=ends.size).all()

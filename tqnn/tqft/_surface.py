@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tqnn.networks import SpinNetwork, check_network, expand, graph_of, trivalent
+from tqnn.networks import SpinNetwork, check_network, expand, graph_of, labels_of, trivalent
 from tqnn.networks.evaluation import is_dressed
 from tqnn.recoupling import doubled
 from tqnn.runtime import Floats, Ints, integer, make_budget
@@ -279,6 +279,8 @@ def _stars(triangles: Triangles) -> list[tuple[int, ...]]:
 
 
 def _dual(network: SpinNetwork) -> tuple[Triangles, Ints]:
+    if labels_of(network).crossings:
+        raise ValueError("a network on a boundary lies in that surface, so it has no crossings")
     if is_dressed(network):
         raise ValueError(
             "a state on a surface is a closed spin network without holonomies or coherent "

@@ -2,15 +2,17 @@
 
 from typing import cast
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tqnn.fusion import ExchangeCircuit
 from tqnn.models.hosts import HostedModel
 from tqnn.networks import SpinNetwork, layout_of
 from tqnn.networks.evaluation import TransitionMatrix
 from tqnn.neural import QuantizedModel, unwrap
 from tqnn.runtime import integer
-from tqnn.viz._circuit import draw_circuit, qubit_rows
+from tqnn.viz._circuit import draw_circuit, rows_of
 from tqnn.viz._graph import draw_graph, draw_honeycomb
 from tqnn.viz._layers import MAX_LINKS, draw_layers
 from tqnn.viz._sketch import of_model, of_network
@@ -19,20 +21,20 @@ from tqnn.viz._symbols import draw_transitions
 
 
 def draw(
-    net_or_q: SpinNetwork | QuantizedModel | TransitionMatrix,
+    net_or_q: SpinNetwork | QuantizedModel | TransitionMatrix | ExchangeCircuit,
     *,
     ax: Axes | None = None,
     max_links: int = MAX_LINKS,
     dead: bool = True,
 ) -> Figure:
-    """Draw a spin network, a quantized model or a transition matrix.
+    """Draw a spin network, a quantized model, a transition matrix or an exchange circuit.
 
     A neural network is drawn layer by layer: width for spin, colour for sign. A circuit's network
-    has a row for each qubit. Any other network is drawn whole, a honeycomb over its image.
+    has a row for each strand. Any other network is drawn whole, a honeycomb over its image.
 
     Parameters
     ----------
-    net_or_q : SpinNetwork, QuantizedModel or TransitionMatrix
+    net_or_q : SpinNetwork, QuantizedModel, TransitionMatrix or ExchangeCircuit
         What to draw.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default there is a new figure.
@@ -56,10 +58,12 @@ def draw(
     subject, max_links = net_or_q, integer(max_links, "max_links", least=1)
     if isinstance(subject, QuantizedModel):
         return _draw_model(subject, ax, max_links, dead=dead)
+    if isinstance(subject, ExchangeCircuit):
+        subject = subject.network(np.zeros(subject.gates))
     if not isinstance(subject, SpinNetwork | TransitionMatrix):
         raise TypeError(
-            "draw takes a SpinNetwork or a QuantizedModel, or a TransitionMatrix, "
-            f"not a {type(subject).__name__}"
+            "draw takes a SpinNetwork or a QuantizedModel, or a TransitionMatrix or an "
+            f"ExchangeCircuit, not a {type(subject).__name__}"
         )
     if not dead:
         raise ValueError("only a QuantizedModel knows its dead units, so dead=False needs one")
@@ -71,7 +75,7 @@ def draw(
         draw_layers(ax, of_network(subject, max_links), max_links, widest)
     elif layout.image is not None:
         draw_honeycomb(ax, layout.image, max_links)
-    elif layout.positions is not None and (rows := qubit_rows(subject)) is not None:
+    elif layout.positions is not None and (rows := rows_of(subject)) is not None:
         draw_circuit(ax, subject, layout.positions, rows)
     else:
         draw_graph(ax, subject, max_links)

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from tqnn.networks import SpinNetwork, centres, graph_of, labels_of, node_label
 from tqnn.runtime import Complexes, Floats, Ints
-from tqnn.viz._layout import link_curves, node_places, widest_gap
+from tqnn.viz._layout import link_curves, node_places, widest_gap, with_gaps
 from tqnn.viz._style import FAINT, INK, NEGATIVE, POSITIVE, spin_label
 
 _PLATE = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
@@ -28,17 +28,19 @@ def draw_graph(ax: Axes, network: SpinNetwork, max_links: int) -> None:
     colours = np.where(turned, NEGATIVE, np.where(spins > 0, POSITIVE, FAINT)).tolist()
     scale = float(np.clip(6 / np.sqrt(len(spins) + 1), 0.3, 1))
     widths = scale * (1 + 2.5 * spins / spins.max(initial=0.5))
-    ax.add_collection(LineCollection(list(_xy(curves)), linewidths=widths, colors=colours))
-    fills = ["white" if node in labels.open else INK for node in range(len(places))]
-    ax.scatter(places.real, places.imag, s=60 * scale**2, c=fills, edgecolors=INK, zorder=3)
+    lines = list(_xy(with_gaps(network, curves, 3)))
+    ax.add_collection(LineCollection(lines, linewidths=widths, colors=colours))
+    shown = [node for node in range(len(places)) if node not in (labels.crossings or ())]
+    fills = ["white" if node in labels.open else INK for node in shown]
+    ax.scatter(*_xy(places[shown]).T, s=60 * scale**2, c=fills, edgecolors=INK, zorder=3)
     if len(spins) <= max_links:
         size = 4 + 7 * scale
         for curve, spin, colour in zip(_xy(curves), spins, colours, strict=True):
             _write(ax, curve[8], spin_label(spin), size)
             arrow = {"arrowstyle": "-|>", "color": colour, "shrinkA": 0, "shrinkB": 0}
             ax.annotate("", curve[15], curve[14], arrowprops=arrow, fontsize=18 * scale)
-        for node, place in enumerate(places):
-            _name(ax, network, node, place, curves, 0.85 * size)
+        for node in shown:
+            _name(ax, network, node, places[node], curves, 0.85 * size)
     keys = [Line2D([], [], color=NEGATIVE, label="holonomy")] * int(turned.any())
     if labels.open:
         keys.append(Line2D([], [], color=INK, marker="o", mfc="white", ls="", label="open end"))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 
-from tqnn.networks import SpinNetwork, graph_of, layout_of
+from tqnn.networks import SpinNetwork, graph_of, labels_of, layout_of
 from tqnn.runtime import Complexes
 
 # Beyond this many nodes, the layout by shortest paths is slow.
@@ -59,6 +59,15 @@ def link_curves(network: SpinNetwork, places: Complexes) -> Complexes:
         turns = middle + share * slots[:, None] + min(0.7 * share, 1.7) * (_STEPS - 0.5)
         curves[links] += 0.45 * unit * np.sqrt(arch) * np.exp(1j * turns)
     return np.asarray(curves)
+
+
+def with_gaps(network: SpinNetwork, curves: Any, points: int) -> Any:
+    """A copy in which a strand that passes under another lacks so many points on each side."""
+    broken, stars = curves.copy(), graph_of(network).stars
+    for node, sense in (labels_of(network).crossings or {}).items():
+        for link, head in (divmod(half, 2) for half in stars[node][int(sense > 0) :: 2].tolist()):
+            broken[link, slice(-points, None) if head else slice(points)] = np.nan
+    return broken
 
 
 def widest_gap(angles: Any) -> tuple[float, float]:

@@ -1,9 +1,9 @@
-"""Fit the gradient-free classifiers and a trained perceptron, compare them, and write a report."""
+"""Fit tqnn's classifiers and a trained perceptron, compare them, and write a report."""
 
 import os
 from typing import Any
 
-from tqnn.runtime import generator, shared_options, silence
+from tqnn.runtime import generator, integer, shared_options, silence
 from tqnn.workflows._comparison import compare
 from tqnn.workflows._data import Data, load_scaled
 from tqnn.workflows._output import check_job, write_report
@@ -22,8 +22,9 @@ def classify(
     seed: int = 0,
     backend: str = "numpy",
     progress: bool = True,
+    level: int | None = None,
 ) -> dict[str, Any]:
-    """Compare the gradient-free classifiers with a trained perceptron, as ``tqnn classify`` does.
+    """Compare tqnn's classifiers with a trained perceptron, as ``tqnn classify`` does.
 
     Parameters
     ----------
@@ -37,6 +38,8 @@ def classify(
         are replaced.
     seed : int
         All randomness comes from it.
+    level : int or None
+        That of the :class:`FusionClassifier`, at least 2. None is SU(2).
 
     Returns
     -------
@@ -47,10 +50,11 @@ def classify(
     Examples
     --------
     >>> list(classify(out="report")["models"])  # doctest: +SKIP
-    ['paper', 'shared_variance', 'shared_covariance', 'tqnn', 'trained']
+    ['paper', 'shared_variance', 'shared_covariance', 'tqnn', 'trained', 'fusion']
     """
     out, seed = check_job(out, seed, backend)
+    level = None if level is None else integer(level, "level", least=2)
     with silence(not progress):
         split = load_scaled(data, generator(seed), label=label, pair_bytes=_CONFUSION_BYTES)
-        found, paper, weights = compare(split, seed, backend)
+        found, paper, weights = compare(split, seed, backend, level)
         return write_report(out, found, class_report(found, paper, weights))

@@ -1,4 +1,4 @@
-"""The gradient-free classifiers beside a trained perceptron: scores, noise and sample size."""
+"""tqnn's classifiers beside a trained perceptron: scores, noise and sample size."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from sklearn.preprocessing import normalize
 
-from tqnn.classifiers import SemiclassicalPerceptron, TQNNClassifier
+from tqnn.classifiers import FusionClassifier, SemiclassicalPerceptron, TQNNClassifier
+from tqnn.datasets import Dataset
+from tqnn.fusion import ExchangeCircuit
 from tqnn.runtime import Floats, Ints, generator, progress, stage
 from tqnn.workflows._data import Split
 from tqnn.workflows._records import Record
@@ -19,17 +21,19 @@ _NOISE = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
 """Standard deviations, as shares of the range of the training values."""
 MOST_CORRELATED = 4096
 """Past this many features the shared covariance is left out: its cost is their cube."""
+_STRANDS = (10, 12, 14)
 TITLES = {
     "paper": "paper's perceptron",
     "shared_variance": "shared variance",
     "shared_covariance": "shared covariance",
     "tqnn": "TQNNClassifier",
     "trained": "trained perceptron",
+    "fusion": "FusionClassifier",
 }
 
 
 def compare(
-    split: Split, seed: int, backend: str
+    split: Split, seed: int, backend: str, level: int | None = None
 ) -> tuple[Record, SemiclassicalPerceptron, dict[str, Floats]]:
     """Fit each classifier on nested training sets, and test it with and without noise.
 
@@ -45,7 +49,11 @@ def compare(
     low, high = train.X.min(), train.X.max()
     noise = (high - low) * random.standard_normal(test.X.shape)
     scores, models = {}, {}
-    for key, fit in _fitters(shape, train.X.shape[1], seed, backend).items():
+    fitters, strands = _fitters(shape, train.X.shape[1], seed, backend), _strands(train, level)
+    if strands:
+        options = {"image_shape": shape, "backend": backend}
+        fitters["fusion"] = FusionClassifier(strands, level, seed % 2**32, **options).fit  # type: ignore[arg-type]
+    for key, fit in fitters.items():
         by_size, steps = [], len(sizes) + len(_NOISE[1:])
         with stage(TITLES[key]), progress("fits and tests", steps) as advance:
             for size in sizes:
@@ -55,8 +63,8 @@ def compare(
                 by_size.append(float(np.mean(predicted == test.y)))
                 advance()
             by_noise = [by_size[-1]]
-            for level in _NOISE[1:]:
-                noisy = np.clip(test.X + level * noise, low, high)
+            for share in _NOISE[1:]:
+                noisy = np.clip(test.X + share * noise, low, high)
                 by_noise.append(float(model.score(noisy, test.y)))
                 advance()
         precision, recall, f1, _ = precision_recall_fscore_support(
@@ -78,6 +86,8 @@ def compare(
         seed=seed,
         backend=backend,
         data=split.record(),
+        level=level,
+        strands=strands,
         classes=models["paper"].classes_,
         noise=_NOISE,
         sizes=sizes,
@@ -107,6 +117,13 @@ def _fitters(shape: Any, features: int, seed: int, backend: str) -> dict[str, Ca
     if features > MOST_CORRELATED:
         del fitters["shared_covariance"]
     return fitters
+
+
+def _strands(train: Dataset, level: int | None) -> int | None:
+    """The fewest that have three fusion paths for each class. None leaves that classifier out."""
+    needed, few = 3 * len(np.unique(train.y)), train.X.shape[1] <= MOST_CORRELATED
+    enough = (n for n in _STRANDS if few and ExchangeCircuit(n, [], level).dimension >= needed)
+    return next(enough, None)
 
 
 def _stratified(y: NDArray[Any], random: np.random.Generator) -> Ints:

@@ -11,6 +11,7 @@ from typing import Any
 from tqnn.contraction import ZERO, Amplitude, Resources, ScaledArray, make_resources, rational
 from tqnn.networks._networkx import read_again
 from tqnn.networks._spin_network import SpinNetwork, check_network, labels_of, layout_of, relabel
+from tqnn.networks.evaluation._crossed import crossed_value
 from tqnn.networks.evaluation._dressed import (
     differentiable_tensor,
     dressed_tensor,
@@ -55,6 +56,8 @@ class Method:
                 raise ValueError("max_bond truncates the network: leave out exact or max_bond")
 
     def __call__(self, network: SpinNetwork) -> Amplitude:
+        if self.theory.level is not None and _is_crossed(network):
+            return crossed_value(network, self.theory, self.resources)
         if is_dressed(network) and not layout_of(network).layers:
             return self._dressed(network)
         reduced = reduce(network, self.theory, self.route, self.resources)
@@ -78,6 +81,15 @@ class Method:
         return dressed_value(network, self.resources)
 
 
+def _is_crossed(network: SpinNetwork) -> bool:
+    """Whether it has crossings or superpositions, and is otherwise plain."""
+    labels = labels_of(network)
+    if not (labels.crossings or labels.superposed):
+        return False
+    normalized = network.normalization == "wigner" or not labels.superposed
+    return normalized and not is_dressed(relabel(network, superposed={}))
+
+
 @shared_options
 def evaluate(
     net: SpinNetwork,
@@ -91,7 +103,7 @@ def evaluate(
     max_memory: float | None = None,
     max_cost: float = DEFAULT_MAX_COST,
 ) -> Amplitude:
-    """The value of a closed spin network, for SU(2) or, if it is planar, at a ``level``.
+    """The value of a closed spin network, for SU(2) or, if it is drawn in the plane, at a level.
 
     A ``RuntimeWarning`` says when fewer than six digits survive rounding, except for a circuit.
 
@@ -123,8 +135,8 @@ def evaluate(
     advice = _CIRCUIT_ADVICE if circuit else ADVICE
     resources = make_resources(backend, executor, max_memory, max_cost, advice, max_bond=max_bond)
     net = _as_it_stands(net)
-    if (live := labels_of(net).live) and max_bond is not None:
-        raise ValueError("a truncated value has no gradient: leave out max_bond, or detach")
+    if (live := labels_of(net).live) and (max_bond, level) != (None, None):
+        raise ValueError("gradients need SU(2) and no truncation: leave out level and max_bond")
     value = Method(Theory.at(level), resources, exact, route)(net)
     if not circuit:  # An impossible outcome is no news, though all its terms cancel.
         warn_of_rounding([value])

@@ -18,7 +18,7 @@ from itertools import product
 
 import numpy as np
 
-from tqnn.contraction import FlatNetwork, Tables, perturb
+from tqnn.contraction import REPLICAS, FlatNetwork, Table, Tables, perturb
 from tqnn.networks._ribbon import Ribbon, Surface
 from tqnn.recoupling import (
     Theory,
@@ -48,11 +48,8 @@ class FaceSum:
     """Whether each is first met at this node, which then takes its weight."""
 
     def floats(self) -> Iterator[Tables]:
-        highest = int((self.lows + 2 * self.sizes).max())
-        brackets = self.theory.numbers(4 * max(highest, self.ribbon.colours.max()) + 2).brackets
-        (around, colours), (pool, starts, *_) = self.ribbon, self.network.zeros()
-        layout = around, colours, self.lows, self.sizes, self.weighted, self.theory.most, brackets
-        exponent = interruptibly(_ENTRY_TIME * len(pool), _fill, pool, *layout)
+        pool, starts, *_ = self.network.zeros()
+        exponent = _tabulate(pool, self.ribbon, self.lows, self.sizes, self.weighted, self.theory)
         perturb(pool, 0)
         yield Tables(pool, starts, exponent)
 
@@ -94,10 +91,7 @@ def face_sum(
     """
     if _has_forbidden_cut(ribbon.colours, surface.faces):
         return None
-    if outer is None:
-        outer = _longest(surface.faces, surface.components)
-    time = _LINK_TIME * len(ribbon.colours)
-    lows, sizes = interruptibly(time, _ranges, ribbon.colours, surface.faces, outer, theory.most)
+    lows, sizes = face_colours(ribbon.colours, surface.faces, surface.components, theory, outer)
     if not sizes.all():
         return None
     opposite = surface.faces[ribbon.around[:, [2, 0, 1]]]
@@ -105,7 +99,35 @@ def face_sum(
     network = network._replace(
         bands=_bands(ribbon.colours, surface.faces, names, lows, theory.most)
     )
-    return FaceSum(ribbon, theory, network, lows[opposite], sizes[opposite], _firsts(opposite))
+    return FaceSum(ribbon, theory, network, lows[opposite], sizes[opposite], first_met(opposite))
+
+
+def face_colours(
+    colours: Ints, faces: Ints, components: Ints, theory: Theory, outer: Ints | None = None
+) -> tuple[Ints, Ints]:
+    """Each face's least colour, and how many it can have."""
+    outer = _longest(faces, components) if outer is None else outer
+    return interruptibly(_LINK_TIME * len(colours), _ranges, colours, faces, outer, theory.most)
+
+
+def node_tables(
+    ribbon: Ribbon, lows: Ints, sizes: Ints, weighted: Bools, theory: Theory
+) -> tuple[list[Table], int]:
+    """Those of some nodes alone, each with an axis for each face, and their power of two."""
+    volumes = sizes.prod(axis=1)
+    pool = np.zeros((volumes.sum(), REPLICAS))
+    exponent = _tabulate(pool, ribbon, lows, sizes, weighted, theory)
+    parts = zip(np.split(pool, volumes.cumsum()), sizes, strict=False)
+    return [(part[:, 0].reshape(n), part[:, 1].reshape(n)) for part, n in parts], exponent
+
+
+def _tabulate(
+    pool: Floats, ribbon: Ribbon, lows: Ints, sizes: Ints, weighted: Bools, theory: Theory
+) -> int:
+    highest = int((lows + 2 * sizes).max())
+    brackets = theory.numbers(4 * max(highest, ribbon.colours.max()) + 2).brackets
+    layout = *ribbon, lows, sizes, weighted, theory.most, brackets
+    return interruptibly(_ENTRY_TIME * len(pool), _fill, pool, *layout)
 
 
 @compiled
@@ -173,7 +195,7 @@ def _ranges(colours: Ints, faces: Ints, outer: Ints, most: int, stop: Bools) -> 
 
 
 @compiled
-def _firsts(opposite: Ints) -> Bools:
+def first_met(opposite: Ints) -> Bools:
     met, firsts = np.zeros(opposite.max() + 1, np.bool_), np.empty(opposite.shape, np.bool_)
     for node in range(len(opposite)):
         for k in range(3):

@@ -53,15 +53,20 @@ def reduce(
     ribbon = expand(network)
     if theory.level is not None:
         check_planar(ribbon, "a value at a level")
-    triples = ribbon.triples
-    if not is_admissible(triples, theory.most):
+    if not is_admissible(ribbon.triples, theory.most):
         return None
     around, colours, loops = smooth(*ribbon)
     core = Ribbon(around, colours)
     resources.check_planning(len(around), PLANNING_BYTES)
     parts = choose(core, theory, route, resources.budget)
-    if parts is None:
-        return None
+    return None if parts is None else reduced_to(network, ribbon, parts, core, loops)
+
+
+def reduced_to(
+    network: SpinNetwork, ribbon: Ribbon, parts: list[Part], core: Ribbon, loops: Ints
+) -> Reduced:
+    """With the sign and the norms of the network, whose expanded ``ribbon`` this is."""
+    labels, triples = labels_of(network), ribbon.triples
     sign, wigner = math.prod(part.sign for part in parts) * (-1) ** int(loops.sum() % 2), None
     if network.normalization == "wigner":
         sign *= kauffman_sign(*ribbon)
@@ -75,7 +80,7 @@ def rounded_value(reduced: Reduced, theory: Theory, route: str, resources: Resou
     if bond and route == "auto" and theory.level is None:
         parts = [_for_truncation(part, bond) for part in parts]
     values = contract_amplitudes([part.task for part in parts], resources)
-    return product([_prefactor(reduced, theory, bool(bond)), *values])
+    return product([prefactor(reduced, theory, bool(bond)), *values])
 
 
 def exact_value(reduced: Reduced, resources: Resources) -> Amplitude:
@@ -113,7 +118,7 @@ def _signed_root(square: Fraction) -> Amplitude:
     return Amplitude(value.log_abs / 2, value.phase, EPSILON * (1 + abs(value.log_abs)))
 
 
-def _prefactor(reduced: Reduced, theory: Theory, approximate: bool) -> Amplitude:
+def prefactor(reduced: Reduced, theory: Theory, approximate: bool) -> Amplitude:
     log_abs = norms.log_dimensions(reduced.loops, theory)
     if reduced.wigner is None:
         log_abs += norms.log_node_norms(reduced.core.triples, theory)

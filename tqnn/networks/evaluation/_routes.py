@@ -56,10 +56,13 @@ def check_planar(ribbon: Ribbon, need: str) -> None:
     """Refuse a ribbon that does not lie in the plane, and say whether its graph could."""
     if genus := surface(ribbon).genus:
         if planar_stars(ribbon.ends, len(ribbon.around), {}) is None:
-            raise ValueError(f"{need} needs a planar network, and this graph is not planar")
+            raise ValueError(
+                f"{need} needs a planar network, and this graph is not planar. Where links cross "
+                "in your drawing, put a node with crossing='over' or 'under'"
+            )
         raise ValueError(
             f"{need} needs a planar network. This graph is planar, but its cyclic orders draw it "
-            f"on a surface of genus {genus}: correct them, or leave them all out"
+            f"on a surface of genus {genus}: correct them, leave them all out, or add crossings"
         )
 
 

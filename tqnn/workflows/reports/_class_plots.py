@@ -26,6 +26,7 @@ _LINES = {
     "shared_covariance": (TWINS[0], "^-"),
     "tqnn": (POSITIVE, "D-"),
     "trained": (INK, "s--"),
+    "fusion": ("#e69f00", "P-"),
 }
 
 
@@ -120,7 +121,7 @@ def curves(found: Record) -> Picture:
     for ax in (noise, size):
         ax.set(ylabel="test accuracy", ylim=(None, 1.01))
         ax.grid(alpha=0.25)
-    figure.legend(loc="outside upper center", ncols=len(found.models), frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     return figure
 
 

@@ -18,7 +18,7 @@ _DETAILED = ("paper", "tqnn")
 def class_report(found: Record, paper: SemiclassicalPerceptron, weights: dict[str, Floats]) -> Page:
     """The page of a found. It draws the ``paper``'s states, and the linear ``weights``."""
     name = found.data.name
-    page = Page(f"Classifying {name} without gradient descent", f"Classifiers on {name}")
+    page = Page(f"Classifiers on {name}")
     _opening(page, found)
     _classes(page, found)
     _states(page, paper)
@@ -36,7 +36,14 @@ def _opening(page: Page, found: Record) -> None:
         "covariance, makes it linear; classically that is linear discriminant analysis. "
         "TQNNClassifier is tqnn's own: a superposition of coherent states for each class, with "
         "coefficients from one linear solve, which classically is a radial-basis-function network. "
-        "Only the trained perceptron, a softmax layer, uses gradient descent."
+        "None of those uses gradient descent, as the trained perceptron, a softmax layer, does."
+    )
+    theory = "for SU(2)" if found.level is None else f"at level {found.level}"
+    page.text(
+        f"FusionClassifier is trained by gradients too. Its features turn gates on {found.strands} "
+        f"strands {theory}, and its class is the likeliest outcome of measuring their charges."
+        if found.strands
+        else "FusionClassifier is left out, since there are too many classes or features for it."
     )
     rows = []
     for key, scores in found.models.items():
