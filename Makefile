@@ -51,6 +51,9 @@ bench: $(READY)
 	$(BIN)/python benchmarks/certificate.py $(ARGS)
 	$(BIN)/python benchmarks/state_sums.py
 	$(BIN)/python benchmarks/circuits.py
+	$(BIN)/python benchmarks/fusion.py
+	$(BIN)/python benchmarks/interference.py $(ARGS)
+	$(if $(ARGS),$(BIN)/python benchmarks/training.py $(ARGS))
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/gpu.py
 	$(BIN)/python benchmarks/summary.py $(ARGS)

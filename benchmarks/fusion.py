@@ -74,13 +74,11 @@ def exact_energy(strands, bonds):
     return eigsh(H, 1, which="SA", rng=0)[0][0] - sum(w for *_, w in bonds)
 
 
-def ground_state(second, layers, steps):
+def ground_state(second, layers=12, steps=2000):
     bonds, circuit = ring(20, second), tqnn.ExchangeCircuit(20, bricks(20, layers))
     angles, start = np.random.default_rng(0).normal(0, 0.1, circuit.gates), time.perf_counter()
-    options = {"maxiter": steps, "maxcor": 50}
-    found = minimize(
-        circuit.energy_and_gradient, angles, (bonds,), "L-BFGS-B", True, options=options
-    )
+    options = {"maxiter": steps}
+    found = minimize(circuit.energy_and_gradient, angles, (bonds,), "BFGS", True, options=options)
     seconds, exact = time.perf_counter() - start, exact_energy(20, bonds)
     print(
         f"ring of 20, second neighbours {second}, {circuit.gates} gates: {found.fun:.6f} for "
@@ -95,5 +93,5 @@ if __name__ == "__main__":
     for closed in (False, True):
         speed(parser.parse_args().pennylane, closed)
     print(apart(large), flush=True)
-    ground_state(0.0, 8, 1000)
-    ground_state(0.44, 8, 1000)
+    ground_state(0.0)
+    ground_state(0.44)

@@ -33,6 +33,28 @@ class MeasuredClassifier(tqnn.FusionClassifier):
         return np.einsum("pr,pc->rc", chances, members), pull_back
 
 
+class HelpedClassifier(MeasuredClassifier):
+    """The chain tends to equal chances for all paths, so this divides by each class's paths."""
+
+    def _forward(self, angles):
+        (chances, pull_back), sizes = super()._forward(angles), np.bincount(self.path_classes_)
+        weights = sizes.mean() / sizes
+        return chances * weights, lambda gradient: pull_back(gradient * weights)
+
+
+KINDS = {
+    "interfering": tqnn.FusionClassifier,
+    "measured": MeasuredClassifier,
+    "measured, helped": HelpedClassifier,
+}
+GRID = {
+    "learning_rate": (0.2, 0.6, 2.0),
+    "spread": (0.1, 1.0),
+    "sharpness": (3, 60),
+    "gates": (200, None),
+}
+
+
 @njit(nogil=True, fastmath=True)
 def walk(values, sites, strengths, gaps, found, firsts, groups, vectors, starts):
     """Forwards it notes each block's gap. Given room for gradients, it goes back, and uses them."""
@@ -67,10 +89,10 @@ def data(folder):
     return [Dataset(X.reshape(len(X), -1), y, (14, 14)) for X, y in halved]
 
 
-def scores(kind, train, test, seed, spread=1.0, **options):
+def scores(kind, train, test, seed, spread=1.0, sharpness=3, **options):
     """The accuracy of the likeliest class, and that of one shot."""
     model = kind(random_state=seed, image_shape=train.image_shape, progress=False, **options)
-    model._spread = spread
+    model._spread, model._sharpness = spread, sharpness
     chances = model.fit(train.X, train.y).predict_proba(test.X)
     return np.mean(chances.argmax(axis=1) == test.y), chances[range(len(test.y)), test.y].mean()
 
@@ -93,34 +115,28 @@ def report(name, kind, train, test, seeds, **options):
     return found[:, 0]
 
 
+def best_setting(kind, train):
+    """On held-out rows. Every kind gets the same grid, and the same steps."""
+    few = validation_split(train.take(slice(6000)))
+    settings = [dict(zip(GRID, values, strict=True)) for values in product(*GRID.values())]
+    epochs = 60_000 // len(few[0].X)
+    return max(settings, key=lambda setting: scores(kind, *few, 0, epochs=epochs, **setting)[0])
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", metavar="DIR", help="MNIST's IDX files (default: the digits)")
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    (train, test), found = data(options.data), []
-    for name, kind in ("interfering", tqnn.FusionClassifier), ("measured", MeasuredClassifier):
-        few, tried = validation_split(train.take(slice(6000))), {}
-        for rate, spread in product((0.2, 0.6, 2.0), (0.1, 1.0)):
-            epochs = 60_000 // len(few[0].X)
-            tried[rate, spread] = scores(kind, *few, 0, spread, learning_rate=rate, epochs=epochs)[
-                0
-            ]
-        print(f"{name}, held out, by learning rate and spread of the first angles:")
-        print(*(f"  {setting}: {score:.3f}" for setting, score in tried.items()))
-        rate, spread = max(tried, key=tried.get)
-        how = {"spread": spread, "learning_rate": rate}
-        found.append(report(name, kind, train, test, options.seeds, **how))
-    print(f"{'difference':22}{interval(found[0] - found[1])}")
-    for level in (3, 4, 8):
-        report(
-            f"level {level}",
-            tqnn.FusionClassifier,
-            train,
-            test,
-            1 if options.data else 3,
-            level=level,
-        )
+    sets, found = data(options.data), []
+    for name, kind in KINDS.items():
+        print(f"{name} takes", setting := best_setting(kind, sets[0]))
+        found.append(report(name, kind, *sets, options.seeds, **setting))
+        if len(found) > 1:
+            print(f"{'  interference adds':22}{interval(found[0] - found[-1])}")
+    for level in (None, 3, 4, 8):
+        name, seeds = f"defaults, level {level}", 1 if options.data else options.seeds
+        report(name, tqnn.FusionClassifier, *sets, seeds, level=level)
 
 
 if __name__ == "__main__":

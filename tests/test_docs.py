@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 import tqnn
 import tqnn.contraction
 import tqnn.generalization
+import tqnn.nn
 from tqnn.cli._main import _parser, main
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +23,7 @@ PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PUBLIC = {
     name: getattr(module, name)
-    for module in (tqnn, tqnn.contraction, tqnn.generalization)
+    for module in (tqnn, tqnn.contraction, tqnn.generalization, tqnn.nn)
     for name in module.__all__
 }
 # Listed without arguments: users get these from functions, and never call them.

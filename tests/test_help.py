@@ -12,6 +12,7 @@ from numpydoc.docscrape import NumpyDocString
 import tqnn
 import tqnn.contraction
 import tqnn.generalization
+import tqnn.nn
 from tqnn.runtime import shared_options
 
 
@@ -41,7 +42,7 @@ def returned(function):
 
 def reachable():
     """The public names, the classes of their results, and the members of all those classes."""
-    modules = tqnn, tqnn.contraction, tqnn.generalization
+    modules = tqnn, tqnn.contraction, tqnn.generalization, tqnn.nn
     waiting = [(n, getattr(m, n)) for m in modules for n in m.__all__ if n != "__version__"]
     found = {}
     for name, value in waiting:

@@ -124,3 +124,23 @@ def test_the_files_of_format_1(kind):
     limit = q.at_spin(1e11).classical_limit()
     found = run(limit, torch.tensor(x)) if kind == "torch_model" else answer(limit, {"x": x})
     np.testing.assert_allclose(np.diff(np.log(found)), np.diff(scores), atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["tuned_torch_model", "tuned_onnx_model"])
+def test_the_tuned_files_of_format_1(kind):
+    """The same models after training, on rows that their ranges clip."""
+    q, x = tqnn.load(FORMAT1 / f"{kind}.tqnn"), np.float32([[0, 9, 0], [-5, 0.5, 1]])
+
+    def layer(number, values):
+        with np.load(FORMAT1 / f"{kind}.tqnn") as file:
+            weights, biases, ranges = (
+                file[f"tuned/{number}/{name}"] for name in ("weights", "biases", "ranges")
+            )
+        return np.clip(values, *ranges) @ weights.T + biases
+
+    z = layer(0, x)
+    scores = layer(1, (z - z.mean(1, keepdims=True)) / z.std(1, keepdims=True))
+    np.testing.assert_allclose(q.at_spin(1e11).logits().sample(x, 1)[0], scores, atol=1e-3)
+    limit = q.classical_limit()
+    found = run(limit, torch.tensor(x)) if "torch" in kind else answer(limit, {"x": x})
+    np.testing.assert_allclose(np.diff(np.log(found)), np.diff(scores), atol=1e-4)

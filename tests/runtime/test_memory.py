@@ -94,6 +94,14 @@ def hosted_shots(method):
     return partial(tqnn.quantize(model, X).sample, X, 50, method=method)
 
 
+def exchanges(strands, rows):
+    pairs, bonds = list(pairwise(range(strands))), [(0, strands - 1, 1)]
+    angles = np.ones((rows, len(pairs)))
+    return lambda **limit: tqnn.ExchangeCircuit(strands, pairs, **limit).energy_and_gradient(
+        angles, bonds
+    )
+
+
 def evaluate(network, **options):
     return partial(tqnn.evaluate, network, **options)
 
@@ -144,6 +152,9 @@ RUNS = {
     "slices": (lambda: distribution((100, 100, 100, 1), 32, slices=300), 2),
     "hosted shots": (lambda: hosted_shots("semiclassical"), 2),
     "hosted exact shots": (lambda: hosted_shots("exact"), 2),
+    "fusion paths": (lambda: exchanges(20, 1), 2.2),
+    "many circuits": (lambda: exchanges(14, 200), 0.3),
+    "jones": (lambda: partial(tqnn.jones, range(1, 12), 9), 0.2),
     "many inputs": (lambda: distribution((3000, 1, 1, 1), 2), 1.5),
 }
 REFUSALS = {
@@ -153,6 +164,7 @@ REFUSALS = {
     "long circuit": (lambda: evaluate(tqnn.circuit_network(bricks(100, 8), "0" * 100)), 2),
     "deep circuit": (lambda: partial(tqnn.circuit_probabilities, bricks(4, 300), [1]), 2),
     "long sum": (lambda: partial(tqnn.turaev_viro, Triangulation.lens(1500, 1), 4), 3),
+    "fusion paths": (lambda: exchanges(24, 1), 4),
     "many frames": (lambda: partial(flow(1000).log_probability, [0] * 3), 4),
     "long transition": (lambda: partial(flow(3).transition, 1400), 4),
     "wide transition": (lambda: partial(flow(1000).transition, 2), 4),

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import softmax
 
 import tqnn
+from tests.fusion import oracles
 from tests.storage.samples import ANGLE, FORMAT1, LABELS, NAMES, PIXELS, described
 from tqnn.networks import layout_of
 from tqnn.storage._kinds import kinds
@@ -51,6 +52,13 @@ def test_a_circuit(suffix):
     net = tqnn.load(FORMAT1 / f"circuit.{suffix}")
     assert net.nodes == (("out", 0), ("out", 1), ("in", 0), ("in", 1), (2, 0), (2, 1))
     assert complex(tqnn.evaluate(net)) == pytest.approx((1 + 1j) / 2)
+
+
+def test_a_crossed_network():
+    """Two linked rings, of spins 1/2 and 1."""
+    net, angle = tqnn.load(FORMAT1 / "crossed_network.tqnn"), np.pi / 7
+    assert dict(net.to_networkx().nodes(data="crossing")) == {"x": "over", "y": "under"}
+    assert complex(tqnn.evaluate(net, 5)) == pytest.approx(-np.sin(6 * angle) / np.sin(angle))
 
 
 def test_a_layered_network():
@@ -117,6 +125,36 @@ def test_a_mixture_follows_the_formula_of_its_fields():
         assert file["states"] == pytest.approx(points.reshape(3, 4, -1).mean(axis=1))
         logs = -2 * ((points[:, None] - file["states"]) ** 2).sum(axis=2)
     assert model.predict_proba(PIXELS) == pytest.approx(softmax(logs, axis=1), rel=1e-8, abs=0)
+
+
+def test_a_spin_classifier_follows_the_steps_of_its_file():
+    model = tqnn.load(FORMAT1 / "spin_classifier.tqnn")
+    assert (model.hidden, model.channels, model.quantized_.spin) == ((6,), [2], 1)
+    assert described(model.predict(PIXELS)) == described(np.array(WORDS)[LABELS])
+    assert model.history_[-1]["links"] == sum(map(np.count_nonzero, model.quantized_.spins))
+    with np.load(FORMAT1 / "spin_classifier.tqnn") as file:
+        steps = {name.removeprefix("network/model/steps/"): file[name] for name in file.files}
+    images = np.pad(np.clip(OTHERS.reshape(-1, 2, 3) / PIXELS.max(), 0, 1), [[0], [1], [1]])
+    windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), axis=(1, 2))
+    z = np.einsum("rhwab,cab->rchw", windows, steps["2/weights"][:, 0])
+    z = (z + steps["2/biases"][:, None, None]).reshape(len(z), -1)
+    for n in (4, 6):
+        z = (np.clip(z, 0, 1) - steps[f"{n}/origin"]) @ steps[f"{n}/weights"].T
+        z += steps[f"{n}/biases"]
+    assert model.quantized_.classical_limit()(OTHERS) == pytest.approx(z)
+
+
+def test_a_fusion_classifier_turns_qubits_as_its_fields_say():
+    model = tqnn.load(FORMAT1 / "fusion_classifier.tqnn")
+    assert described(model.predict(PIXELS)) == described(np.array(WORDS)[LABELS])
+    with np.load(FORMAT1 / "fusion_classifier.tqnn") as file:
+        scaled = (OTHERS - PIXELS.min(axis=0)) / np.ptp(PIXELS, axis=0)
+        angles = scaled[:, file["features"]] * file["line"][0] + file["line"][1]
+    pairs = [(i, i + 1) for i in (1, 3, 0, 2, 4)] * 3
+    singlets = [(1 - oracles.energy(oracles.run(6, pairs, a), [(0, 1, 1)])) / 4 for a in angles]
+    # The first two paths are those whose first two strands have spin 0.
+    assert model.path_classes_.tolist() == [0, 0, 1, 1, 2]
+    assert model.predict_proba(OTHERS)[:, 0] == pytest.approx(singlets)
 
 
 def test_the_encoders():

@@ -26,9 +26,8 @@ _BATCH = 128
 # By default each feature turns so many gates, within these bounds on all of them.
 _REPEATS, _FEWEST_GATES, _MOST_GATES = 12, 100, 1600
 _STEPS, _EPOCHS, _MOST_EPOCHS = 1200, 8, 150
-# The loss raises probabilities to this power, which asks for a lead and not for certainty. The
-# floor keeps its gradient finite.
-_SHARPNESS, _FLOOR = 3.0, 1e-3
+# It keeps the loss's gradient finite.
+_FLOOR = 1e-3
 # On the training features, as a share of their ranges.
 _NOISE = 0.15
 
@@ -83,6 +82,8 @@ class FusionClassifier(BornClassifier):
     """For each gate, w and b."""
     _spread = 1.0
     """Of the first angles."""
+    _sharpness = 3.0
+    """The loss raises probabilities to this power, which asks for a lead and not for certainty."""
 
     def __init__(
         self,
@@ -119,10 +120,8 @@ class FusionClassifier(BornClassifier):
         with undone_on_failure(self), silence(not self.progress):
             rows, self._shape = training_rows(self, X, self.image_shape)
             y = labels(y, rows)
-            self.classes_, self._range = (
-                distinct_classes(y),
-                Range.of(rows, pooled=bool(self._shape)),
-            )
+            self.classes_ = distinct_classes(y)
+            self._range = Range.of(rows, pooled=bool(self._shape))
             random = generator(int(check_random_state(self.random_state).randint(2**31)))
             varying = np.flatnonzero(rows.max(axis=0) > rows.min(axis=0))
             used = varying if len(varying) else np.arange(rows.shape[1])
@@ -220,7 +219,7 @@ class FusionClassifier(BornClassifier):
         """Of the cross-entropy of the probabilities' powers, summed over ``some`` rows."""
         x = inputs[some].T[self._features].T
         probabilities, pull_back = self._forward(x * line[0] + line[1])
-        powers = (probabilities := probabilities + _FLOOR) ** _SHARPNESS
+        powers = (probabilities := probabilities + _FLOOR) ** self._sharpness
         powers /= powers.sum(axis=1, keepdims=True)
         powers[np.arange(len(x)), y[some]] -= 1
         by_angle = pull_back(powers / probabilities)

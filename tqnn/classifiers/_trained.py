@@ -132,8 +132,8 @@ class SpinClassifier(BornClassifier):
             rows, self._shape = training_rows(self, X, self.image_shape)
             y, recipe = labels(y, rows), self._recipe(len(rows))
             self.classes_, span = distinct_classes(y), Range.of(rows, pooled=bool(self._shape))
-            chances = np.empty(rows.shape, np.float32)
-            for part in chunks(*rows.shape, get_backend("numpy")):
+            chances: Any = np.empty(rows.shape, np.float32)
+            for part in chunks(len(rows), rows.shape[1], get_backend("numpy")):
                 chances[part] = span.scale(rows[part], np)
             ranges = np.broadcast_to([span.low, span.low + span.span], (2, rows.shape[1]))
             self._seed = int(check_random_state(self.random_state).randint(2**31))

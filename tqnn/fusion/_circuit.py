@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tqnn.fusion._evolution import Evolution
 from tqnn.fusion._network import circuit_network
 from tqnn.fusion._paths import Paths
-from tqnn.fusion._program import read_bonds, read_gates
+from tqnn.fusion._program import Program, read_bonds, read_gates
 from tqnn.networks import SpinNetwork
 from tqnn.recoupling import Theory, one_doubled
 from tqnn.runtime import (
@@ -69,9 +69,8 @@ class ExchangeCircuit:
     ) -> None:
         strands, theory = integer(strands, "strands", least=2), Theory.at(level)
         budget = make_budget(max_memory=max_memory, backend=backend, advice=_ADVICE)
-        paths = Paths.of(
-            strands, theory, two_total := one_doubled(total_spin, "total_spin"), budget
-        )
+        two_total = one_doubled(total_spin, "total_spin")
+        paths = Paths.of(strands, theory, two_total, budget)
         if not paths.dimension:
             least, most = strands % 2, min(strands, theory.most // 2)
             raise ValueError(
@@ -119,12 +118,13 @@ class ExchangeCircuit:
             if initial is not None:
                 raise ValueError("gradients need the usual start: leave out initial, or the tensor")
             return _in_torch(angles, self.state, self._pull_back)  # type: ignore[no-any-return]
-        rows, starts = self._angles(angles), None
+        given: list[Any] = [self._angles(angles)]
         if initial is not None:
-            starts = complex_array(initial, (*np.shape(initial)[:-1], self.dimension), "initial")
-            batch = np.broadcast_shapes(rows.shape[:-1], starts.shape[:-1])
-            rows, starts = (np.broadcast_to(a, (*batch, a.shape[-1])) for a in (rows, starts))
-        given = [rows] if starts is None else [rows, starts]
+            given.append(
+                complex_array(initial, (*np.shape(initial)[:-1], self.dimension), "initial")
+            )
+            batch = np.broadcast_shapes(*(array.shape[:-1] for array in given))
+            given = [np.broadcast_to(array, (*batch, array.shape[-1])) for array in given]
         return self._each(self._evolution.states, given, self.dimension, np.complex128)
 
     def energy(self, angles: ArrayLike, bonds: Any) -> Any:
@@ -242,15 +242,15 @@ class ExchangeCircuit:
             )
         return rows
 
-    def _each(self, run: Callable[..., Any], given: list[Any], width: int, dtype: Any) -> Any:
+    def _each(
+        self, run: Callable[..., Any], given: list[Any], width: int, dtype: Any
+    ) -> NDArray[Any]:
         """``run`` on all rows of the ``given`` arrays. It makes so many numbers of each."""
         batch = given[0].shape[:-1]
         count = math.prod(batch)
         check_free_memory(16 * count * width, "the results", _ADVICE)
-        flat, found = (
-            [a.reshape(count, a.shape[-1]) for a in given],
-            np.empty((count, width), dtype),
-        )
+        flat = [array.reshape(count, array.shape[-1]) for array in given]
+        found = np.empty((count, width), dtype)
 
         def fill(rows: slice) -> None:
             found[rows] = run(*(array[rows] for array in flat))
@@ -258,7 +258,9 @@ class ExchangeCircuit:
         list(self._evolution.in_batches(fill, count, "circuits"))
         return found.reshape(*batch, width)
 
-    def _energies(self, angles: Any, terms: tuple[Any, Floats], gradients: bool) -> Any:
+    def _energies(
+        self, angles: Any, terms: tuple[Program, Floats], gradients: bool
+    ) -> tuple[Any, Floats]:
         def run(rows: Floats) -> Floats:
             return np.column_stack(self._evolution.energies(rows, *terms, gradients=gradients))
 
@@ -266,7 +268,7 @@ class ExchangeCircuit:
         return found[..., 0][()], found[..., 1:]
 
     def _pull_back(self, angles: Floats, cotangents: Complexes) -> Floats:
-        return self._each(self._evolution.pull_back, [angles, cotangents], self.gates, np.float64)  # type: ignore[no-any-return]
+        return self._each(self._evolution.pull_back, [angles, cotangents], self.gates, np.float64)
 
     def _sectors(self, angles: Any, cut: int) -> tuple[Any, dict[int, Any]]:
         """The module of the arrays, and for each charge the amplitudes as matrices."""

@@ -60,7 +60,8 @@ def read_bonds(bonds: Any, strands: int) -> tuple[Program, Floats]:
     found = []
     for number, (*ends, weight) in enumerate(table.reshape(-1, 3).tolist()):
         whole = [int(end) if end.is_integer() else end for end in ends]
-        found.append((*sorted(_pair(whole, strands, f"bonds[{number}]")), weight))
+        left, right = sorted(_pair(whole, strands, f"bonds[{number}]"))
+        found.append((left, right, weight))
     found.sort(key=lambda bond: (-bond[0], bond[1]))
     steps = (step for left, right, _ in found for step in together(left, right))
     return Program.of(steps), np.array([weight for *_, weight in found])

@@ -128,7 +128,7 @@ def _frame(image: Shape | None, ranges: Floats, classes: int, recipe: Recipe) ->
 
 def _module(frame: ClassicalModel, spin: float) -> Any:
     """Without the ReLUs, whose work the layers' clipping does."""
-    parts, nn = [], torch.nn
+    parts, nn = list[Any](), torch.nn
     for step, _ in frame.nodes:
         if isinstance(step, Convolution):
             (count, sources, *size), margin = step.weights.shape, step.stencil.before
@@ -141,7 +141,7 @@ def _module(frame: ClassicalModel, spin: float) -> Any:
     return nn.Sequential(*parts).to("cpu", torch.float32)
 
 
-class _ChannelsLast(torch.nn.Module):  # type: ignore[misc, name-defined]
+class _ChannelsLast(torch.nn.Module):  # type: ignore[misc]
     """In that order, torch pools and convolves much faster."""
 
     def forward(self, images: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ from tqnn.models.hosts.pytorch import Given, window_of, within_ranges
 _EPSILON, _MOMENTUM = 1e-5, 0.1
 
 
-class _SpinModule(torch.nn.Module):  # type: ignore[misc, name-defined]
+class _SpinModule(torch.nn.Module):  # type: ignore[misc]
     """A batch norm of its own turns each neuron's M into z, and so learns its scale and offset."""
 
     _window: Window | None = None
@@ -41,10 +41,8 @@ class _SpinModule(torch.nn.Module):  # type: ignore[misc, name-defined]
     ) -> None:
         super().__init__()
         self.spin, self._measured = check_spin(spin), False
-        where, ends = (
-            {"device": device, "dtype": dtype},
-            _ends(input_range, shape[1] * self._groups),
-        )
+        where = {"device": device, "dtype": dtype}
+        ends = _ends(input_range, shape[1] * self._groups)
         self.weight = torch.nn.Parameter(torch.empty(shape, **where))
         self.log_gain = torch.nn.Parameter(torch.empty(shape[0], **where))
         self.bias = torch.nn.Parameter(torch.empty(shape[0], **where))

@@ -47,10 +47,8 @@ class _Layer:
     in units of their neurons' spread, so that one learning rate serves all."""
 
     def __init__(self, inside: SpinModel, number: int, typical: Floats, spread: Floats) -> None:
-        self.units, self.spin = units, spin = (
-            inside.calibrations[number],
-            inside.layer_spins[number],
-        )
+        self.units = units = inside.calibrations[number]
+        self.spin = spin = inside.layer_spins[number]
         self._typical, two_spins = torch.tensor(typical).float(), inside.rounded(number)
         # At the ends a sine is flat, so a link could never leave them.
         shares = np.clip(units.ratios, -(most := 1 - min(0.01, 0.1 / spin)), most)

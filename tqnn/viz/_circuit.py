@@ -77,7 +77,8 @@ def draw_circuit(ax: Axes, network: SpinNetwork, places: Floats, rows: Floats) -
     shown = [node for node in range(len(places)) if node not in (labels.crossings or ())]
     if not labels.open:
         fills = [INK if node in labels.superposed else "white" for node in range(len(places))]
-    ax.scatter(*places[shown].T, c=[fills[node] for node in shown], zorder=3, **marks)
+    x, y = places[shown].T
+    ax.scatter(x, y, c=[fills[node] for node in shown], zorder=3, **marks)
     named = len(labels.open) <= 2 * _MOST_NAMED
     for node, state in labels.open.items() if named else ():
         first = node in graph.ends[:, 0]

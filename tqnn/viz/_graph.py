@@ -32,7 +32,8 @@ def draw_graph(ax: Axes, network: SpinNetwork, max_links: int) -> None:
     ax.add_collection(LineCollection(lines, linewidths=widths, colors=colours))
     shown = [node for node in range(len(places)) if node not in (labels.crossings or ())]
     fills = ["white" if node in labels.open else INK for node in shown]
-    ax.scatter(*_xy(places[shown]).T, s=60 * scale**2, c=fills, edgecolors=INK, zorder=3)
+    x, y = _xy(places[shown]).T
+    ax.scatter(x, y, s=60 * scale**2, c=fills, edgecolors=INK, zorder=3)
     if len(spins) <= max_links:
         size = 4 + 7 * scale
         for curve, spin, colour in zip(_xy(curves), spins, colours, strict=True):

@@ -53,7 +53,7 @@ class HostedLayer(Weighted):
     def ends(self, dtype: Any) -> Floats:
         """The ranges in this precision, which that of a constant source may exceed."""
         most = float(np.finfo(dtype).max)
-        return np.clip(np.asarray(self.ranges), -most, most).astype(dtype)
+        return np.asarray(np.clip(np.asarray(self.ranges), -most, most), dtype)
 
     def describe(self) -> str:
         taps = "\u00d7".join(map(str, self.weights.shape[2:]))

@@ -136,7 +136,7 @@ class CrossedSum:
     @cached_property
     def network(self) -> FlatNetwork:
         """A face that only one table meets is summed there."""
-        return FlatNetwork.of(list(map(self._kept, range(len(self._groups)))), self.sizes.tolist())  # type: ignore[arg-type]
+        return FlatNetwork.of(list(map(self._kept, range(len(self._groups)))), self.sizes.tolist())
 
     def _kept(self, number: int) -> list[int]:
         return [face for face in self._faces(self._groups[number][0]) if self._uses[face] > 1]
@@ -177,5 +177,4 @@ class CrossedSum:
             terms.append((weight / 2.0**shift * joined(*values), size * error, exponent + shift))
         exponents.append(top := max((e for _, error, e in terms if np.any(error)), default=0))
         scaled = [(v * 2.0 ** min(e - top, 0), d * 2.0 ** min(e - top, 0)) for v, d, e in terms]
-        values, errors = (np.asarray(sum(parts)) for parts in zip(*scaled, strict=True))
-        return values, errors
+        return np.asarray(sum(v for v, _ in scaled)), np.asarray(sum(d for _, d in scaled))
