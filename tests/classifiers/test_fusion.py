@@ -67,3 +67,12 @@ def test_the_units_of_a_column_and_the_backend_do_not_matter(backend):
 def test_bad_parameters_are_named(parameters, message):
     with pytest.raises((ValueError, tqnn.TooExpensiveError), match=message):
         FusionClassifier(**parameters).fit(X, Y)
+
+
+def test_predictions_follow_a_backend_that_is_set_after_the_fit(backend):
+    X = np.random.default_rng(0).random((12, 3))
+    model = tqnn.FusionClassifier(6, gates=9, epochs=1).fit(X, np.arange(12) % 3)
+    before = model.predict_proba(X)
+    assert model.set_params(backend=backend).predict_proba(X) == pytest.approx(before)
+    with pytest.raises(ValueError, match="backend"):
+        model.set_params(backend="other").predict(X)

@@ -142,3 +142,13 @@ def test_bad_parameters_are_named_and_leave_it_unfitted(parameters, message):
     with pytest.raises((ValueError, tqnn.TooExpensiveError), match=message):
         model.fit(X[:20], Y[:20])
     assert not hasattr(model, "n_features_in_")
+
+
+def test_a_network_that_was_moved_to_other_spins_is_saved_so(tmp_path):
+    X = np.random.default_rng(0).random((12, 3))
+    model = tqnn.SpinClassifier((4,), epochs=2).fit(X, np.arange(12) % 3)
+    model.quantized_ = model.quantized_.at_spin([1, 3])
+    tqnn.save(model, tmp_path / "model.tqnn")
+    assert np.array_equal(
+        tqnn.load(tmp_path / "model.tqnn").predict_proba(X), model.predict_proba(X)
+    )

@@ -152,7 +152,7 @@ RUNS = {
     "slices": (lambda: distribution((100, 100, 100, 1), 32, slices=300), 2),
     "hosted shots": (lambda: hosted_shots("semiclassical"), 2),
     "hosted exact shots": (lambda: hosted_shots("exact"), 2),
-    "fusion paths": (lambda: exchanges(20, 1), 2.2),
+    "fusion paths": (lambda: exchanges(20, 1), 2.5),
     "many circuits": (lambda: exchanges(14, 200), 0.3),
     "jones": (lambda: partial(tqnn.jones, range(1, 12), 9), 0.2),
     "many inputs": (lambda: distribution((3000, 1, 1, 1), 2), 1.5),

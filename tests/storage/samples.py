@@ -63,6 +63,8 @@ def described(value):
         return type(value), [described(item) for item in value]
     if type(value).__name__ == "Range":  # Its precision is 0 or 0.0.
         return described((value.low, value.high, float(value.precision)))
+    if isinstance(value, tqnn.ExchangeCircuit):  # Its budget follows the free memory.
+        return repr(value), described(value.state(np.arange(value.gates)))
     if isinstance(value, Host):  # The rest of it is torch's or ONNX's.
         program = getattr(value, "stored", None) or (
             value.source.proto(),

@@ -1,6 +1,7 @@
 """A classifier made of amplitudes: features turn gates, and a measured charge is the class."""
 
 import math
+from copy import copy
 from functools import partial
 from typing import Any, Self
 
@@ -167,6 +168,11 @@ class FusionClassifier(BornClassifier):
         return np.asarray(scaled[:, self._features] * self._line[0] + self._line[1])
 
     def _scores(self, rows: Rows) -> Floats:
+        if evolution_of(self.circuit_).backend != self.backend:  # It was set after the fit.
+            moved, paths = copy(self), self._paths
+            moved._build(paths.strands, paths.theory.level, self.circuit_.gates, self.backend)
+            return moved._scores(rows)
+
         def run(some: slice) -> Floats:
             return self._forward(self._angles(rows[some]))[0]
 

@@ -137,6 +137,8 @@ def _trained(form: Form, model: SpinClassifier, features: int, classes: int) -> 
     network = unwrap(form.quantized("network", at="quantized_")).whole("a classifier")
     fits = (network.features, network.output_count) == (features, classes)
     form.require(fits, "network", f"take {features} features to {classes} classes")
+    same = np.array_equal(np.asarray(network.classes), model.classes_)
+    form.require(same, "network", "have the classifier's classes")
     form.integer("seed", at="_seed")
     _history(form, model, _SPIN_HISTORY)
 

@@ -72,7 +72,7 @@ def kinds() -> Iterator[Kind]:
     from tqnn.storage import _saved_models as models
 
     # Likewise for pivots, and for a spin for each layer.
-    for name in ("quantized_model", "pivoted_model", "multispin_model"):
+    for name in models.QUANTIZED:
         opened, fits = partial(models.read_quantized, name), partial(models.is_of_kind, name)
         yield Kind(name, QuantizedModel, models.write_quantized, opened, fits)
     for prefix in ("", "tuned_"):

@@ -4,10 +4,10 @@ from functools import partialmethod
 from typing import Any
 
 from tqnn.classifiers import ENCODERS, declare_fields
-from tqnn.neural import QuantizedModel
+from tqnn.neural import QuantizedModel, unwrap
 from tqnn.storage._fields import Fields, Tree, write_labels
 from tqnn.storage._parameters import encoder_kind, new_estimator, write_parameters
-from tqnn.storage._saved_models import read_quantized, write_quantized
+from tqnn.storage._saved_models import QUANTIZED, is_of_kind, read_quantized, write_quantized
 
 
 def read_estimator(kind: type, fields: Fields) -> Any:
@@ -34,7 +34,13 @@ def _write_encoder(encoder: Any) -> Tree:
 
 
 def _read_quantized(fields: Fields, name: str) -> QuantizedModel:
-    return read_quantized("quantized_model", fields.group(name))
+    (group := fields.group(name)).has("coverage")  # It is there, even if null.
+    return read_quantized(group.text("kind", QUANTIZED), group)
+
+
+def _write_quantized(q: QuantizedModel) -> Tree:
+    unwrap(q).whole("a saved classifier")
+    return {"kind": next(kind for kind in QUANTIZED if is_of_kind(kind, q)), **write_quantized(q)}
 
 
 class _Reader:
@@ -103,7 +109,7 @@ class _Writer:
     has = partialmethod(_field, lambda _: None)
     labels = partialmethod(_field, write_labels)
     number = partialmethod(_field, float)
-    quantized = partialmethod(_field, write_quantized)
+    quantized = partialmethod(_field, _write_quantized)
 
     def require(self, holds: Any, name: str, rule: str) -> None:
         pass

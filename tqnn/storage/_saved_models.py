@@ -40,6 +40,7 @@ _READERS: dict[Any, Callable[[Fields, str], Any]] = {
         _READERS[Floats](fields, name) if fields.has(name) else None
     ),
 }
+QUANTIZED = "quantized_model", "pivoted_model", "multispin_model"
 _TINY = math.ulp(0.0)
 
 
