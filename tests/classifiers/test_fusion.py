@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_wine, make_circles
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tqnn
@@ -76,3 +76,13 @@ def test_predictions_follow_a_backend_that_is_set_after_the_fit(backend):
     assert model.set_params(backend=backend).predict_proba(X) == pytest.approx(before)
     with pytest.raises(ValueError, match="backend"):
         model.set_params(backend="other").predict(X)
+
+
+def test_few_features_are_read_finely_and_too_many_strands_are_refused():
+    X, y = make_circles(400, noise=0.03, random_state=1)
+    assert (
+        tqnn.FusionClassifier(6, random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.95
+    )
+    for strands in (10**4, 10**12):
+        with pytest.raises(tqnn.TooExpensiveError, match="fewer strands"):
+            tqnn.FusionClassifier(strands, 3).fit(X, y)

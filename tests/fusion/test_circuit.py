@@ -175,3 +175,15 @@ def test_it_pickles_and_draws():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, tqnn.TooExpensiveError), match=message):
         call()
+
+
+def test_second_derivatives_are_refused_and_functional_ones_work():
+    circuit, bonds = tqnn.ExchangeCircuit(4, [(1, 2)]), [(0, 1, 1)]
+    angles = torch.tensor([0.3], dtype=torch.float64)
+    slope = torch.func.grad(circuit.energy)(angles, bonds)
+    assert slope.tolist() == pytest.approx(circuit.energy_and_gradient([0.3], bonds)[1])
+    for transform in (torch.autograd.functional.hessian, torch.autograd.functional.jvp):
+        with pytest.raises(RuntimeError, match="first derivatives alone"):
+            transform(lambda a: circuit.energy(a, bonds), angles)
+    with pytest.raises(ValueError, match=r"bonds must be .* requires grad"):
+        circuit.energy(angles, [(0, 1, torch.ones((), requires_grad=True))])

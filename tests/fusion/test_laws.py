@@ -166,3 +166,10 @@ def test_jones_refuses_what_it_cannot_do():
         jones([1.5], 3)
     with pytest.raises(tqnn.TooExpensiveError, match="fewer strands"):
         jones(range(1, 60), 9)
+
+
+def test_strands_that_cross_nothing_cost_nothing():
+    circle, trefoil = -2 * np.cos(np.pi / 7), tqnn.jones([1, 1, 1], 5)
+    assert tqnn.jones([40] * 3 + [90] * 3, 5) == pytest.approx(trefoil**2 * circle**88)
+    with pytest.raises(ValueError, match="beyond the float range"):
+        tqnn.jones([1], 3, 1500)

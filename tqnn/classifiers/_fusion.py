@@ -18,6 +18,7 @@ from tqnn.runtime import (
     generator,
     integer,
     make_budget,
+    not_negative,
     progress,
     shared_options,
     silence,
@@ -29,8 +30,8 @@ _REPEATS, _FEWEST_GATES, _MOST_GATES = 12, 100, 1600
 _STEPS, _EPOCHS, _MOST_EPOCHS = 1200, 8, 150
 # It keeps the loss's gradient finite.
 _FLOOR = 1e-3
-# On the training features, as a share of their ranges.
-_NOISE = 0.15
+# Few features must each be read finely, so below this many they get less noise.
+_NOISE, _MANY = 0.15, 50
 
 
 @shared_options
@@ -54,6 +55,9 @@ class FusionClassifier(BornClassifier):
         None is 8, or up to 150 for few rows.
     learning_rate : float
         Adam's largest, times the root of the number of gates.
+    noise : float or None
+        The deviation of Gaussian noise on the training features, as a share of their ranges. None
+        is 0.15, times sqrt(n / 50) for fewer than 50 features.
     image_shape : tuple or None
         (height, width) or (height, width, channels), if flat rows are images.
 
@@ -95,13 +99,15 @@ class FusionClassifier(BornClassifier):
         gates: int | None = None,
         epochs: int | None = None,
         learning_rate: float = 0.6,
+        noise: float | None = None,
         image_shape: Any = None,
         backend: str = "numpy",
         progress: bool = True,
     ) -> None:
         self.strands, self.level, self.random_state = strands, level, random_state
         self.gates, self.epochs, self.learning_rate = gates, epochs, learning_rate
-        self.image_shape, self.backend, self.progress = image_shape, backend, progress
+        self.noise, self.image_shape = noise, image_shape
+        self.backend, self.progress = backend, progress
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train w and b by gradient descent.
@@ -154,7 +160,8 @@ class FusionClassifier(BornClassifier):
         if integer(strands, "strands", least=4) % 2:
             raise ValueError(f"strands must be even, since they start in singlets, not {strands}")
         make_budget(advice="Use fewer gates.").check_memory(64 * _BATCH * gates, "the angles")
-        sites = np.resize([*range(1, strands - 1, 2), *range(0, strands - 1, 2)], gates).tolist()
+        turns, odd = np.arange(gates) % min(strands - 1, gates), min(strands // 2 - 1, gates)
+        sites = np.where(turns < odd, 2 * turns + 1, 2 * (turns - odd)).tolist()
         pairs = [(site, site + 1) for site in sites]
         self.circuit_ = ExchangeCircuit(strands, pairs, level, backend=backend)
 
@@ -200,6 +207,8 @@ class FusionClassifier(BornClassifier):
         usual = min(max(_EPOCHS, _STEPS // batches), _MOST_EPOCHS)
         epochs = usual if self.epochs is None else integer(self.epochs, "epochs", least=1)
         rate = finite_positive(self.learning_rate, "learning_rate") / math.sqrt(gates)
+        noise = _NOISE * min(1, math.sqrt(len(np.unique(self._features)) / _MANY))
+        noise = noise if self.noise is None else not_negative(self.noise, "noise")
         means = self._range.scale(rows.mean(axis=0, dtype=np.float64), np)
         line = np.array([np.zeros(gates), random.normal(0, self._spread, gates)])
         first, second, steps = np.zeros_like(line), np.zeros_like(line), epochs * batches
@@ -210,7 +219,7 @@ class FusionClassifier(BornClassifier):
                     order = np.array_split(random.permutation(len(rows)), batches)
                 batch = order[step % batches]
                 inputs = self._range.scale(rows[batch], np) - means
-                inputs += _NOISE * random.standard_normal(inputs.shape)
+                inputs += noise * random.standard_normal(inputs.shape)
                 run = partial(self._gradient, line, inputs, y[batch])
                 gradient = sum(evolution.in_batches(run, len(batch), "")) / len(batch)
                 first += 0.1 * (gradient - first)

@@ -36,7 +36,7 @@ class ExchangeCircuit:
     The strands start in singlets (0, 1), (2, 3), .... A gate is exp(-i angle) (1 - P) +
     exp(i angle) P, where P projects on the singlet of its pair. For SU(2) that is
     exp(-i angle SWAP). Each method takes one angle for each gate, or a batch with any leading axes.
-    Given a torch tensor, it returns one that has gradients.
+    Given a torch tensor, it returns one that has first derivatives by the angles.
 
     Parameters
     ----------

@@ -1,5 +1,6 @@
 """The Jones polynomial at a root of unity, as a trace over fusion paths."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -10,6 +11,8 @@ from tqnn.fusion._paths import Paths
 from tqnn.fusion._program import Program
 from tqnn.recoupling import Theory
 from tqnn.runtime import DEFAULT_MAX_COST, integer, make_budget, shared_options
+
+_LOG_LARGEST = 700
 
 
 @shared_options
@@ -49,23 +52,26 @@ def jones(
     word = [integer(i, "each entry of braid", least=-(2**62)) for i in braid]
     if 0 in word:
         raise ValueError("braid holds 0, but strands are counted from 1: i crosses i and i + 1")
-    theory, touched = Theory.at(level), 1 + max(map(abs, word), default=0)
-    count = touched if strands is None else integer(strands, "strands", least=touched)
+    theory, reach = Theory.at(level), 1 + max(map(abs, word), default=0)
+    count = reach if strands is None else integer(strands, "strands", least=reach)
+    # Strands that cross nothing are circles, and are taken out.
+    moving = sorted({abs(i) + side for i in word for side in (-1, 0)}) or [0]
+    places, touched = {strand: place for place, strand in enumerate(moving)}, len(moving)
+    if (count - 1) * math.log(loop := float(theory.bracket(2))) > _LOG_LARGEST:
+        raise ValueError(f"with {count:,} strands, the value may lie beyond the float range")
     advice = "Use a braid of fewer strands, or a lower level."
     budget = make_budget(max_memory=max_memory, max_cost=max_cost, backend=backend, advice=advice)
     # At this t, and not at its inverse, a positive crossing is the inverse of the R-matrix.
-    program = Program.of((abs(i) - 1, -1 if i > 0 else 1) for i in word)
+    program = Program.of((places[abs(i) - 1], -1 if i > 0 else 1) for i in word)
     sectors, cost = [], 0.0
     for total in range(touched % 2, min(touched, theory.most // 2) + 1, 2):
         sectors.append(paths := Paths.of(touched, theory, total, budget))
-        cost += 4.0 * min(paths.dimension, 1e100) ** 2 * (len(word) + 1)
+        cost += 4.0 * paths.dimension**2 * (len(word) + 1)
         budget.check_cost(cost, qualifier="at least")
     evolutions = [Evolution(paths, program, backend, budget) for paths in sectors]
     trace = sum(float(theory.bracket(e.paths.two_total + 1)) * _trace(e) for e in evolutions)
-    circle, writhe = -float(theory.bracket(2)), -int(program.senses.sum())
-    return complex(
-        (-(theory.root**2)) ** writhe * (-1) ** touched * trace * circle ** (count - touched - 1)
-    )
+    framing = (-(theory.root**2)) ** -int(program.senses.sum())
+    return complex(framing * (-1) ** touched * trace * (-loop) ** (count - touched - 1))
 
 
 def _trace(evolution: Evolution) -> complex:

@@ -17,8 +17,9 @@ from tqnn.runtime import Floats
 def circuit_network(paths: Paths, program: Program, angles: Floats) -> SpinNetwork:
     count, aligned = paths.strands, paths.two_total
     steps = list(zip(program.sites.tolist(), program.senses.tolist(), strict=True))
+    gate = "gate"
     if not len(angles):  # A gate that does nothing carries the singlets' normalisation.
-        steps, angles = [*steps, (0, 0)], np.zeros(1)
+        steps, angles, gate = [*steps, (0, 0)], np.zeros(1), "identity"
     names: list[Hashable] = []
     places, stars, ends = list[tuple[float, float]](), list[list[int]](), list[list[int]]()
     colours, links, times = list[int](), [0] * count, [0] * count
@@ -52,7 +53,7 @@ def circuit_network(paths: Paths, program: Program, angles: Floats) -> SpinNetwo
         pair, time = range(site, site + 2), 1 + max(times[site : site + 2])
         star = [arrive(links[site]), arrive(links[site + 1]), leave(), leave()]
         links[site + 1], links[site], times[site], times[site + 1] = *star[2:], time, time
-        node = add(("braid" if sense else "gate", number), time, pair, star)
+        node = add(("braid" if sense else gate, number), time, pair, star)
         if sense:
             crossings[node] = sense
         else:

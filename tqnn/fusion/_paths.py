@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tqnn.recoupling import Theory
-from tqnn.runtime import Budget, Floats, Ints
+from tqnn.runtime import Budget, Floats, Ints, TooExpensiveError
 
 PATH_BYTES = 64
 """For each path, in the tables of runs."""
@@ -54,6 +54,8 @@ class Paths:
         ways[strands, 2 : top + 3] = np.arange(top + 1) == two_total
         for i in range(strands - 1, -1, -1):
             ways[i, 2:-1] = np.minimum(ways[i + 1, 1:-2] + ways[i + 1, 3:], 1e200)
+            if ways[i, 2 + i % 2] > 1e18:
+                raise TooExpensiveError(f"there are over 1e18 fusion paths. {budget.advice}")
         return cls(strands, theory, two_total, ways)
 
     @property

@@ -22,7 +22,7 @@ def real_array(value: Any, name: str) -> Floats:
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
         floats = array.astype(np.float64, copy=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:  # The last is torch's.
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
     finite = np.isfinite(floats)
     if not finite.all():

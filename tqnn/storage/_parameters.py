@@ -19,7 +19,7 @@ _REAL = (*_WHOLE, float, np.floating)
 _PARAMETERS: dict[str, tuple[type, ...]] = {
     "image_shape": (NoneType, tuple),
     "random_state": (NoneType, *_WHOLE, np.random.RandomState),
-    "spin": (NoneType, *_REAL),
+    **dict.fromkeys(("spin", "noise"), (NoneType, *_REAL)),
     **dict.fromkeys(("interference", "progress"), (bool, np.bool_)),
     **dict.fromkeys(("hidden", "channels"), (*_WHOLE, list)),
     **dict.fromkeys(("epochs", "shift", "gates", "level"), (NoneType, *_WHOLE)),

@@ -12,7 +12,7 @@ from tqnn.networks import SpinNetwork, graph_of, labels_of, layout_of
 from tqnn.networks.evaluation import is_circuit
 from tqnn.runtime import Floats
 from tqnn.viz._layout import with_gaps
-from tqnn.viz._style import INK, NEGATIVE, POSITIVE
+from tqnn.viz._style import INK, NEGATIVE, POSITIVE, spin_label
 
 _MOST_NAMED = 32
 _BEND = np.linspace(0, 0.5, 20)
@@ -65,6 +65,12 @@ def draw_circuit(ax: Axes, network: SpinNetwork, places: Floats, rows: Floats) -
     graph, labels = graph_of(network), labels_of(network)
     (x0, x1), (y0, y1) = places[graph.ends].transpose(2, 1, 0)[..., None]
     row = rows[:, None]
+    idle = [
+        n
+        for n, name in enumerate(network.nodes)
+        if isinstance(name, tuple) and name[:1] == ("identity",)
+    ]
+    y0, y1 = np.where(np.isin(graph.ends.T, idle)[..., None], row, [y0, y1])
     x = np.hstack([x0 + _BEND, x1 - _BEND[::-1]])
     y = np.hstack([y0 + (row - y0) * _EASED, y1 + (row - y1) * _EASED[::-1]])
     turned = labels.has_holonomy
@@ -74,11 +80,17 @@ def draw_circuit(ax: Axes, network: SpinNetwork, places: Floats, rows: Floats) -
     ax.add_collection(LineCollection(curves, linewidths=2.5 * scale, colors=colours))
     fills = ["white" if node in labels.open else INK for node in range(len(places))]
     marks: dict[str, Any] = {"s": 60 * scale**2, "edgecolors": INK, "linewidths": scale}
-    shown = [node for node in range(len(places)) if node not in (labels.crossings or ())]
+    shown = sorted({*range(len(places))} - {*(labels.crossings or ()), *idle})
     if not labels.open:
         fills = [INK if node in labels.superposed else "white" for node in range(len(places))]
     x, y = places[shown].T
     ax.scatter(x, y, c=[fills[node] for node in shown], zorder=3, **marks)
+    for link in () if labels.open else np.flatnonzero(labels.two_spins != 1):
+        text, middle = (
+            f"total spin {spin_label(labels.two_spins[link] / 2)}",
+            float(x0[link, 0] + x1[link, 0]) / 2,
+        )
+        ax.text(middle, rows[link], text, ha="center", va="center", backgroundcolor="white")
     named = len(labels.open) <= 2 * _MOST_NAMED
     for node, state in labels.open.items() if named else ():
         first = node in graph.ends[:, 0]
