@@ -152,3 +152,14 @@ def test_a_network_that_was_moved_to_other_spins_is_saved_so(tmp_path):
     assert np.array_equal(
         tqnn.load(tmp_path / "model.tqnn").predict_proba(X), model.predict_proba(X)
     )
+
+
+@pytest.mark.parametrize("image_shape", [None, (2, 3)])
+def test_constant_features_have_no_links(image_shape):
+    X = np.c_[np.random.default_rng(0).random((200, 2)), np.tile([0, 0.3, 1, 1], (200, 1))]
+    y = X[:, 0] > X[:, 1]
+    model = tqnn.SpinClassifier((16,), 4, image_shape, 0, epochs=60).fit(X, y)
+    assert not model.quantized_.spins[0][:, 2:].any()
+    assert np.mean(model.quantized_.classical_limit()(X).argmax(axis=1) == y) > 0.9
+    with pytest.raises(TypeError, match="pass its quantized_"):
+        tqnn.finetune(model, X, y)

@@ -115,3 +115,18 @@ def test_what_has_no_gradient_is_refused():
         theta(2 * rotation(live([1, 2, 3])))
     with pytest.raises(ValueError, match=r"holonomy .* torch\.stack"):
         theta([[live(1), 0], [0, live(1)]])
+
+
+def test_every_use_sees_what_an_optimiser_has_made_of_a_tensor(tmp_path):
+    state = torch.tensor([1.0, 0], dtype=torch.complex128, requires_grad=True)
+    graph = nx.DiGraph([(0, 1, {"spin": 0.5})])
+    nx.set_node_attributes(graph, {0: state, 1: [1, 1]}, "state")
+    net = tqnn.SpinNetwork.from_networkx(graph)
+    with torch.no_grad():
+        state += 1
+    copies = [net, tqnn.SpinNetwork.from_networkx(net.to_networkx())]
+    for name in "net.tqnn", "net.graphml":
+        tqnn.save(net, tmp_path / name)
+        copies.append(tqnn.load(tmp_path / name))
+    values = [*map(complex, tqnn.evaluate_many(copies)), net.to_quimb().contract()]
+    assert values == pytest.approx([3] * 5)

@@ -141,3 +141,11 @@ def test_bad_input_is_named(options, message):
     model, X = random_model((4, 3))
     with pytest.raises(ValueError, match=message):
         tqnn.finetune(tqnn.quantize(model, X), X, **options)
+
+
+def test_a_loader_of_pairs_gives_its_labels():
+    model, X = random_model((4, 3))
+    q, y = tqnn.quantize(model, X, spin=2), X[:, :3].argmax(axis=1)
+    loader = DataLoader(TensorDataset(torch.tensor(X), torch.tensor(y)), 7)
+    pair = tqnn.finetune(q, loader, epochs=3), tqnn.finetune(q, X, y, epochs=3)
+    np.testing.assert_array_equal(*(tuned.offsets[0] for tuned in pair))

@@ -196,3 +196,23 @@ def test_a_penalty_switches_links_off_and_a_gradient_switches_them_on_again():
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
         call()
+
+
+def test_a_state_of_another_spin_is_refused():
+    with pytest.raises(RuntimeError, match=r"trained at spin 0\.5"):
+        tqnn.nn.SpinLinear(6, 3, 4).load_state_dict(tqnn.nn.SpinLinear(6, 3).state_dict())
+
+
+def test_a_layer_that_was_made_empty_gets_its_range_back():
+    layer = torch.nn.utils.skip_init(tqnn.nn.SpinLinear, 2, 3, 2, input_range=(-1, [2, 3]))
+    layer.reset_parameters()
+    assert (layer.input_range.tolist(), layer.two_spin) == ([[-1, -1], [2, 3]], 4)
+
+
+def test_a_compiled_module_gives_the_same_shots():
+    layer, X, found = tqnn.nn.SpinLinear(6, 3).eval(), torch.rand(8, 6), []
+    for module in torch.compile(layer, backend="eager"), layer:
+        torch.manual_seed(0)
+        with tqnn.nn.shots(module):
+            found.append(module(X))
+    assert torch.equal(*found)

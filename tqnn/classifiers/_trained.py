@@ -161,8 +161,6 @@ class SpinClassifier(BornClassifier):
             int(moves) if self.shift is None else integer(self.shift, "shift", least=0),
         )
         integer(self.shots, "shots", least=1)
-        if recipe.spin < 0.5:
-            raise ValueError(f"spin must be at least 1/2 for there to be links, not {self.spin}")
         if (recipe.channels or recipe.shift) and not self._shape:
             name = "channels" if recipe.channels else "shift"
             raise ValueError(f"{name} needs images: give X their shape, or pass image_shape")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tqnn.networks._networkx import graph_attributes, read_graph
+from tqnn.networks._networkx import graph_attributes, read_again, read_graph
 from tqnn.networks._parts import Graph, Labels, Layout
 from tqnn.networks._topology import Topology, growth_topology
 from tqnn.runtime import Floats, Ints, check_free_memory
@@ -150,7 +150,8 @@ class SpinNetwork:
 
         size, layered = _GRAPH_BYTES_PER_LINK * len(self._graph.ends), self._layout.layers
         check_free_memory(size, "this network as a graph", "Read its links and spins instead.")
-        nodes, edges = graph_attributes(self._graph, self._labels, self._layout, ports=not layered)
+        labels = check_network(self, "self")._labels
+        nodes, edges = graph_attributes(self._graph, labels, self._layout, ports=not layered)
         graph = nx.MultiDiGraph(normalization=self.normalization)
         graph.add_nodes_from(zip(self.nodes, nodes, strict=True))
         graph.add_edges_from((*link, data) for link, data in zip(self.links, edges, strict=True))
@@ -174,7 +175,7 @@ class SpinNetwork:
         -1.0
         """
         # That package is built on this one, so it cannot be imported by name.
-        return import_module("tqnn.networks.evaluation").quimb_network(self)
+        return import_module("tqnn.networks.evaluation").quimb_network(check_network(self, "self"))
 
     def __repr__(self) -> str:
         return f"<SpinNetwork: {len(self.nodes)} nodes, {len(self._graph.ends)} links>"
@@ -223,9 +224,10 @@ def node_label(name: Hashable) -> str:
 
 
 def check_network(value: Any, name: str) -> SpinNetwork:
+    """The network, with what its torch tensors hold by now."""
     if not isinstance(value, SpinNetwork):
         raise TypeError(
             f"{name} must be a SpinNetwork, not a {type(value).__name__}: build one with "
             "honeycomb(image) or SpinNetwork.from_networkx(graph)"
         )
-    return value
+    return relabel(value, **read_again(value._labels)) if value._labels.live else value

@@ -420,7 +420,8 @@ class QuantizedModel:
 def unwrap(q: object) -> SpinModel:
     """The inside of ``q``, or an error for someone who passed the classical model."""
     if not isinstance(q, QuantizedModel):
-        raise TypeError(f"q must be the result of tqnn.quantize, not a {type(q).__name__}")
+        hint = ": pass its quantized_" * hasattr(q, "quantized_")
+        raise TypeError(f"q must be the result of tqnn.quantize, not a {type(q).__name__}{hint}")
     return q._inside
 
 

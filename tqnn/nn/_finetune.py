@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tqnn.models import Model, Rows, are_targets, spread_rows, variance_of
+from tqnn.models import Model, Rows, are_targets, is_stream, spread_rows, variance_of
+from tqnn.models.hosts import HostedModel
 from tqnn.neural import QuantizedModel, unwrap, with_spins, wrap
 from tqnn.runtime import (
     Floats,
@@ -51,8 +52,8 @@ def finetune(
     X : array_like, dict, tuple or DataLoader
         The inputs, in any form that :func:`quantize` takes.
     y : array_like or None
-        A label for each row, or the targets of a regression. None teaches the shots what the
-        classical model gives.
+        A label for each row, or the targets of a regression. None takes them from a DataLoader
+        of pairs (x, y), and otherwise teaches the shots what the classical model gives.
     epochs, batch_size : int or None
         None is 200 rows at a time, for 20 epochs or 1,000 steps, and less for a large model.
     learning_rate : float or None
@@ -83,7 +84,7 @@ def finetune(
     from tqnn.nn._descent import descend, seeded
     from tqnn.nn._tuning import Tuning
 
-    rows = _rows(model, X, y)
+    rows, y = _examples(model, X, y)
     with silence(not progress), seeded(random):
         batch_size, epochs = _effort(model, len(rows), batch_size, epochs)
         trained, truth, variance = _goal(model, rows, y)
@@ -99,13 +100,18 @@ def finetune(
     return wrap(replace(with_spins(model, tuning.given()), spin=q.spin))
 
 
-def _rows(model: Model, X: Any, y: Any) -> Rows:
+def _examples(model: Model, X: Any, y: Any) -> tuple[Rows, Any]:
     order = type(getattr(X, "sampler", None)).__name__
     if y is not None and "Random" in order:
         raise ValueError("X shuffles its rows, so y would not match them: pass shuffle=False")
+    if y is None and is_stream(X):
+        X, arity = list(X), model.host.arity if isinstance(model, HostedModel) else 1
+        if X and all(isinstance(batch, list | tuple) and len(batch) > arity for batch in X):
+            y = np.concatenate([np.atleast_1d(batch[arity]) for batch in X])
+        X = iter(X)
     if not len(rows := model.rows(X)):
         raise ValueError("X is empty: training needs at least one row")
-    return rows
+    return rows, y
 
 
 def _effort(model: Model, rows: int, batch_size: int | None, epochs: int | None) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from tqnn.models import (
     Step,
     Transpose,
 )
-from tqnn.neural import QuantizedModel, with_spins, wrap
+from tqnn.neural import GivenLayer, QuantizedModel, with_spins, wrap
 from tqnn.nn._descent import cross_entropy, descend, seeded
 from tqnn.nn._layers import SpinConv2d, SpinLinear, given_layer, spin_layers, total_spin
 from tqnn.nn._links import Tensor, torch
@@ -61,7 +61,8 @@ def fit_network(
     An ``image`` has its channels last.
     """
     X, labels = torch.from_numpy(chances).reshape(-1, *image or chances.shape[1:]), torch.tensor(y)
-    frame, varies = _frame(image, ranges, int(y.max()) + 1, recipe), np.ptp(chances, axis=0) > 0
+    frame = _frame(image, ranges, int(y.max()) + 1, recipe)
+    varies = (np.ptp(chances, axis=0) > 0) | (recipe.shift > 0)
     history, seen = list[Row](), np.zeros(3)
 
     def loss_of(batch: Ints) -> Tensor:
@@ -73,7 +74,8 @@ def fit_network(
 
     def quantized() -> QuantizedModel:
         first, *rest = map(given_layer, spin_layers(net))
-        first = first if recipe.channels else first._replace(ranges=ranges, alive=varies)
+        if not recipe.channels:
+            first = _without_constants(first, varies, chances[0])._replace(ranges=ranges)
         return wrap(with_spins(frame, [first, *rest]))
 
     with seeded(random):
@@ -88,6 +90,13 @@ def fit_network(
                 earlier = _linked(q)
             seen[:] = 0
     return quantized(), history
+
+
+def _without_constants(layer: GivenLayer, varies: Bools, chances: Floats) -> GivenLayer:
+    """The links of a constant feature have learnt nothing. The offsets take up their mean."""
+    mean = (layer.two_spins * ~varies) @ (chances - 0.5)
+    offset = layer.offset + layer.scale * mean / layer.spin
+    return layer._replace(two_spins=layer.two_spins * varies, offset=offset, alive=varies)
 
 
 def _frame(image: Shape | None, ranges: Floats, classes: int, recipe: Recipe) -> ClassicalModel:

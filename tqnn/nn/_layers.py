@@ -21,7 +21,7 @@ from tqnn.nn._links import (
     torch,
     up_chances,
 )
-from tqnn.runtime import generator, get_backend, integer, make_budget, real_array
+from tqnn.runtime import Floats, generator, get_backend, integer, make_budget, real_array
 
 # This needs torch, whose absence the lines above have put into words.
 # isort: split
@@ -42,11 +42,14 @@ class _SpinModule(torch.nn.Module):  # type: ignore[misc]
         super().__init__()
         self.spin, self._measured = check_spin(spin), False
         where = {"device": device, "dtype": dtype}
-        ends = _ends(input_range, shape[1] * self._groups)
+        if self.spin < 0.5:
+            raise ValueError(f"spin must be at least 1/2 for there to be links, not {spin}")
+        self._ends = _ends(input_range, shape[1] * self._groups)
         self.weight = torch.nn.Parameter(torch.empty(shape, **where))
         self.log_gain = torch.nn.Parameter(torch.empty(shape[0], **where))
         self.bias = torch.nn.Parameter(torch.empty(shape[0], **where))
-        self.register_buffer("input_range", torch.empty(ends.shape, **where).copy_(ends))
+        self.register_buffer("input_range", torch.empty(self._ends.shape, **where))
+        self.register_buffer("two_spin", torch.empty((), dtype=torch.int64, device=device))
         self.register_buffer("running_mean", torch.empty(shape[0], **where))
         self.register_buffer("running_var", torch.empty(shape[0], **where))
         self.reset_parameters()
@@ -57,6 +60,16 @@ class _SpinModule(torch.nn.Module):  # type: ignore[misc]
         for zero in (self.log_gain, self.bias, self.running_mean):
             torch.nn.init.zeros_(zero)
         torch.nn.init.constant_(self.running_var, (self.spin * self._root) ** 2 / 2)
+        self.input_range.copy_(torch.from_numpy(self._ends))
+        self.two_spin.fill_(round(2 * self.spin))
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        """Weights and statistics mean something else at another spin."""
+        if (saved := int(state.get(prefix + "two_spin", own := round(2 * self.spin)))) != own:
+            raise RuntimeError(
+                f"{prefix}weight was trained at spin {saved / 2:g}, and not for {self}"
+            )
+        super()._load_from_state_dict(state, prefix, *rest)
 
     @property
     def spins(self) -> Tensor:
@@ -82,7 +95,7 @@ class _SpinModule(torch.nn.Module):  # type: ignore[misc]
             several = sums.numel() > sums.shape[1]
             return torch.nn.functional.batch_norm(sums, *norm, several, _MOMENTUM, _EPSILON)
         if self._measured:
-            return self._shot(values)
+            return torch.compiler.disable(self._shot)(values)
         unit = self.log_gain.exp() * (self.running_var + _EPSILON).rsqrt()
         weights = two_spins * unit.reshape(-1, *[1] * (two_spins.ndim - 1))
         weights = weights / by_link(stop - start, weights)
@@ -247,7 +260,8 @@ class SpinConv2d(_SpinModule):
 def shots(module: Any) -> Iterator[None]:
     """Within this context, each forward pass in evaluation mode is one exact shot.
 
-    It is drawn on the CPU, follows ``torch.manual_seed``, and has no gradient.
+    It is drawn on the CPU, follows ``torch.manual_seed``, and has no gradient. Call
+    :func:`quantize` outside it.
 
     Parameters
     ----------
@@ -312,7 +326,7 @@ def given_layer(layer: _SpinModule) -> GivenLayer:
     return GivenLayer(to_array(two_spins).astype(np.int64), layer.spin, *arrays)
 
 
-def _ends(input_range: Any, sources: int) -> Tensor:
+def _ends(input_range: Any, sources: int) -> Floats:
     try:
         low, high = (np.broadcast_to(real_array(e, "input_range"), sources) for e in input_range)
     except (TypeError, ValueError) as error:
@@ -321,4 +335,4 @@ def _ends(input_range: Any, sources: int) -> Tensor:
         ) from None
     if not (low < high).all():
         raise ValueError("in input_range, each low must lie below its high")
-    return torch.from_numpy(np.array([low, high]))
+    return np.array([low, high])

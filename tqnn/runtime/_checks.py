@@ -37,6 +37,8 @@ def complex_array(value: Any, shape: tuple[int, ...], name: str) -> Complexes:
     try:
         array = np.array(value.numpy(force=True) if is_tensor(value) else value, np.complex128)
     except RuntimeError:
+        if is_tensor(value):
+            raise ValueError(f"{name} cannot be read within torch.func: use backward()") from None
         raise ValueError(f"{name} lists tensors with gradients: join them by torch.stack") from None
     except (TypeError, ValueError, OverflowError):
         raise ValueError(f"{name} must be an array of numbers of shape {shape}") from None

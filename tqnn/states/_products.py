@@ -119,8 +119,9 @@ def kinematical_product(
     27.0
     """
     resources = make_resources(backend, executor, max_memory, max_cost, "Use smaller spins.")
+    bra, ket = check_network(bra, "bra"), check_network(ket, "ket")
     for name, network in (("bra", bra), ("ket", ket)):
-        labels = labels_of(check_network(network, name))
+        labels = labels_of(network)
         if labels.crossings:
             raise ValueError(
                 f"{name} has crossings, but a state's graph has none: join its strands"

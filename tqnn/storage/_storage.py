@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from tqnn.networks import SpinNetwork
+from tqnn.networks import SpinNetwork, check_network
 from tqnn.runtime import replacing
 from tqnn.storage._graphml import graphml_document, is_graphml
 from tqnn.storage._kinds import packed, read_saved
@@ -33,7 +33,7 @@ def save(obj: Any, path: str | os.PathLike[str]) -> None:
     ...     load(f"{folder}/square.tqnn")
     <SpinNetwork: 6 nodes, 9 links>
     """
-    path = _path(path)
+    path, obj = _path(path), check_network(obj, "obj") if isinstance(obj, SpinNetwork) else obj
     if path.suffix.lower() == ".graphml":
         document = graphml_document(_exported(obj))
         with replacing(path) as file:

@@ -20,7 +20,7 @@ from tqnn.workflows.reports import training_report
 
 _REPEATS = 5
 _MULTIPLES, _VOTES = (1, 2, 4, 8, 16, 32, 64), (1, 3, 9, 27)
-_CURVE_ROWS = 1000
+_CURVE_ROWS, _MOST_CHANNELS = 1000, 4
 
 
 @shared_options
@@ -92,9 +92,11 @@ def train(
 
 
 def _image(data: Dataset) -> tuple[int, ...] | None:
-    """Dense layers ask only that all pixels share a range, so any channels are left in place."""
+    """Dense layers ask only that all pixels share a range, so other layouts may count as grey."""
     shape = data.image_shape or ()
-    return (shape[0], data.X.shape[1] // shape[0]) if shape else None
+    if not shape or (len(shape) == 3 and shape[2] <= _MOST_CHANNELS):
+        return shape or None
+    return shape[0], data.X.shape[1] // shape[0]
 
 
 def _table(data: Dataset) -> Any:
@@ -112,9 +114,8 @@ def _assess(q: QuantizedModel, X: Floats, truth: Ints, seed: int) -> Record:
         if shots.shape[-1] == 1:
             shots = np.concatenate([np.zeros_like(shots), shots], axis=-1)
         advance()
-        return estimate(
-            (votes_of(shots.swapaxes(0, 1)).argmax(axis=-1) == truth[rows]).mean(axis=1)
-        )
+        right = votes_of(shots.swapaxes(0, 1)).argmax(axis=-1) == truth[rows]
+        return {key: min(max(v or 0, 0), 1) for key, v in estimate(right.mean(axis=1)).items()}
 
     with progress("testing", 1 + len(_MULTIPLES) + len(_VOTES)) as advance:
         return Record(

@@ -97,6 +97,7 @@ def import_model(model: object, rows: Floats) -> ClassicalModel:
         if isinstance(model, READABLE):
             return from_sklearn(model, rows)
     hint = "A state_dict has no layers: load it into its module. " * isinstance(model, dict)
+    hint += "Its network is its attribute quantized_: pass that. " * hasattr(model, "quantized_")
     raise TypeError(
         f"unsupported model of type {type(model).__name__}. {hint}Give a torch module, the path of "
         "an ONNX file, a tqnn.FeedForward(weights, biases), a tqnn.SemiclassicalPerceptron, or "

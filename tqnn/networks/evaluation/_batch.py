@@ -66,6 +66,8 @@ def evaluate_many(
 ) -> list[Amplitude | None]:
     """:func:`evaluate` for each network, in order, on every core or on ``executor``.
 
+    The values have no gradients.
+
     Parameters
     ----------
     nets : iterable of SpinNetwork

@@ -9,7 +9,6 @@ from fractions import Fraction
 from typing import Any
 
 from tqnn.contraction import ZERO, Amplitude, Resources, ScaledArray, make_resources, rational
-from tqnn.networks._networkx import read_again
 from tqnn.networks._spin_network import SpinNetwork, check_network, labels_of, layout_of, relabel
 from tqnn.networks.evaluation._crossed import crossed_value
 from tqnn.networks.evaluation._dressed import (
@@ -131,10 +130,9 @@ def evaluate(
     >>> evaluate(honeycomb([[1, 2], [2, 1]]), exact=True).exact
     Fraction(20, 9)
     """
-    circuit = is_circuit(check_network(net, "net"))
+    circuit = is_circuit(net := check_network(net, "net"))
     advice = _CIRCUIT_ADVICE if circuit else ADVICE
     resources = make_resources(backend, executor, max_memory, max_cost, advice, max_bond=max_bond)
-    net = _as_it_stands(net)
     if (live := labels_of(net).live) and (max_bond, level) != (None, None):
         raise ValueError("gradients need SU(2) and no truncation: leave out level and max_bond")
     value = Method(Theory.at(level), resources, exact, route)(net)
@@ -174,7 +172,7 @@ def open_tensor(
     (3, 3, 3)
     """
     resources = make_resources(backend, executor, max_memory, max_cost, _OPEN_ADVICE)
-    net = _as_it_stands(check_network(net, "net"))
+    net = check_network(net, "net")
     make: Any = differentiable_tensor if labels_of(net).live else dressed_tensor
     return make(net, resources)  # type: ignore[no-any-return]
 
@@ -186,10 +184,6 @@ def _with_gradients(net: SpinNetwork, resources: Resources, plain: Amplitude) ->
     distance = math.exp(min((ours - plain).log_abs - plain.log_abs, 700)) if plain.phase else 0
     tensor.rel_error = plain.rel_error + distance
     return tensor
-
-
-def _as_it_stands(net: SpinNetwork) -> SpinNetwork:
-    return relabel(net, **read_again(labels_of(net))) if labels_of(net).live else net
 
 
 def warn_of_rounding(values: Sequence[Amplitude]) -> None:
